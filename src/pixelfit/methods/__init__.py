@@ -1,0 +1,1 @@
+"""What images look like: the priors, and the regressions that apply them."""

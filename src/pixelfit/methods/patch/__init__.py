@@ -1,0 +1,1 @@
+"""Similar patches are draws from one Gaussian process."""

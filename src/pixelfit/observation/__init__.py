@@ -1,0 +1,1 @@
+"""How the data came from the truth: operators, gaps and noise."""

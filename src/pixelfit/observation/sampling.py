@@ -1,0 +1,175 @@
+"""Blur followed by sampling: how a small image came from a large one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+
+from ..runtime.filters import Banded, separable
+from ..runtime.tiles import Region
+
+Kind = Literal["bicubic", "area", "decimate"]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Sample i of `observed` is centred at `origin + i * scale` on a line of `size` pixels."""
+
+    observed: int
+    size: int
+    scale: float
+    origin: float
+
+    @classmethod
+    def enlarged(cls, observed: int, scale: float, kind: Kind) -> "Axis":
+        size = round(observed * scale)
+        if kind == "decimate":
+            return cls(observed, size, scale, 0.0)
+        return cls(observed, size, size / observed, (size / observed - 1) / 2)
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Where each output pixel lies, in samples."""
+        return (np.arange(self.size) - self.origin) / self.scale
+
+    @property
+    def nearest(self) -> np.ndarray:
+        """The sample that each output pixel lies closest to."""
+        return np.clip(np.floor(self.positions + 0.5).astype(int), 0, self.observed - 1)
+
+    def span(self, samples: slice) -> slice:
+        """The output pixels that belong to these samples."""
+        return slice(round(samples.start * self.scale), round(samples.stop * self.scale))
+
+    def crop(self, samples: slice) -> "Axis":
+        span = self.span(samples)
+        origin = self.origin + samples.start * self.scale - span.start
+        return Axis(samples.stop - samples.start, span.stop - span.start, self.scale, origin)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The operator of upscaling, on the last three axes. At scale 1 it is the identity."""
+
+    kind: Kind
+    axes: tuple[Axis, ...]
+
+    @classmethod
+    def of(
+        cls,
+        observed: tuple[int, ...],
+        scales: tuple[float, ...] = (1, 1, 1),
+        kind: Kind = "bicubic",
+    ) -> "Sampling":
+        pairs = zip(observed, scales, strict=True)
+        return cls(kind, tuple(Axis.enlarged(length, scale, kind) for length, scale in pairs))
+
+    @property
+    def scales(self) -> tuple[float, ...]:
+        return tuple(axis.scale for axis in self.axes)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the output."""
+        return tuple(axis.size for axis in self.axes)
+
+    @property
+    def is_identity(self) -> bool:
+        return all(scale == 1 for scale in self.scales)
+
+    def span(self, region: Region) -> Region:
+        """The part of the output that belongs to a region of the input."""
+        return tuple(axis.span(part) for axis, part in zip(self.axes, region, strict=True))
+
+    def crop(self, region: Region) -> "Sampling":
+        """The operator between a region of the input and its `span`."""
+        pairs = zip(self.axes, region, strict=True)
+        return Sampling(self.kind, tuple(axis.crop(part) for axis, part in pairs))
+
+    def forward(self, image: np.ndarray) -> np.ndarray:
+        return self._apply(_reduction, image)
+
+    def adjoint(self, samples: np.ndarray) -> np.ndarray:
+        return self._apply(_spreading, samples)
+
+    def interpolate(self, samples: np.ndarray) -> np.ndarray:
+        """Plain bicubic enlargement."""
+        return self._apply(_interpolation, samples)
+
+    def replicate(self, samples: np.ndarray) -> np.ndarray:
+        """Nearest-neighbour enlargement, for any dtype."""
+        for number, axis in enumerate(self.axes, -3):
+            if axis.scale != 1:
+                samples = samples.take(axis.nearest, axis=number)
+        return samples
+
+    def correct(self, estimate: np.ndarray, samples: np.ndarray, softness: float = 0) -> np.ndarray:
+        """Return to the data: the image nearest to `estimate` that reduces to `samples`.
+
+        `softness` is the variance of the samples' noise over that of the estimate's error.
+        """
+        residual = samples - self.forward(estimate)
+        enlarged = [axis for axis in self.axes if axis.scale != 1]
+        if not enlarged:
+            return estimate + residual / np.float32(1 + softness)
+        # Split over the axes so that the lowest frequencies get their exact Wiener gain.
+        ridge = (1 + softness * float(np.prod(self.scales))) ** (1 / len(enlarged)) - 1
+        inverses = [None if a.scale == 1 else _inverse(a, self.kind, ridge) for a in self.axes]
+        return estimate + separable(residual, inverses)
+
+    def _apply(self, matrix: Callable[[Axis, Kind], Banded], values: np.ndarray) -> np.ndarray:
+        return separable(
+            values, [None if a.scale == 1 else matrix(a, self.kind) for a in self.axes]
+        )
+
+
+def _cubic(distance: np.ndarray) -> np.ndarray:
+    """Keys' kernel with a = -0.5."""
+    x = np.abs(distance)
+    near, far = (1.5 * x - 2.5) * x**2 + 1, ((2.5 - 0.5 * x) * x - 4) * x + 2
+    return np.where(x <= 1, near, np.where(x < 2, far, 0))
+
+
+def _resampler(centres: np.ndarray, columns: int, width: float, box: bool = False) -> Banded:
+    reach = int(np.ceil(2 * width)) + 1
+    taps = np.floor(centres).astype(int)[:, None] + np.arange(-reach, reach + 1)
+    distance = taps - centres[:, None]
+    weights = np.clip((width + 1) / 2 - np.abs(distance), 0, 1) if box else _cubic(distance / width)
+    return Banded.from_taps(taps, weights / weights.sum(axis=1, keepdims=True), columns)
+
+
+@lru_cache(maxsize=256)
+def _reduction(axis: Axis, kind: Kind) -> Banded:
+    centres = axis.origin + np.arange(axis.observed) * axis.scale
+    return _resampler(centres, axis.size, 1 if kind == "decimate" else axis.scale, kind == "area")
+
+
+@lru_cache(maxsize=256)
+def _spreading(axis: Axis, kind: Kind) -> Banded:
+    return Banded.from_dense(_reduction(axis, kind).dense().T)
+
+
+@lru_cache(maxsize=256)
+def _interpolation(axis: Axis, kind: Kind) -> Banded:
+    return _resampler(axis.positions, axis.observed, 1)
+
+
+@lru_cache(maxsize=256)
+def _inverse(axis: Axis, kind: Kind, ridge: float) -> Banded:
+    """A' (A A' + ridge / scale)^-1, cut off where it has decayed."""
+    from scipy.linalg import solveh_banded
+
+    matrix = _reduction(axis, kind).dense()
+    lags = range(min(6, axis.observed))
+    gram = np.zeros((len(lags), axis.observed))
+    for lag in lags:
+        gram[lag, : axis.observed - lag] = np.einsum(
+            "ij,ij->i", matrix[lag:], matrix[: -lag or None]
+        )
+    # Scales close to 1 lose some frequencies altogether; the floor keeps those from exploding.
+    floor = 0.02 * max(1.5 - axis.scale, 0) + 1e-6
+    gram[0] += (ridge + floor) / axis.scale
+    inverse = solveh_banded(gram, matrix, lower=True).T
+    return Banded.from_dense(np.where(np.abs(inverse) > 1e-4 / (1 + ridge), inverse, 0))

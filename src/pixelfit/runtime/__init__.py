@@ -1,0 +1,1 @@
+"""Compilation, vector arithmetic, small linear algebra, tiles and threads."""

@@ -1,0 +1,65 @@
+"""Small dense float32 algebra for compiled code, on matrices whose rows are whole vectors."""
+
+import numpy as np
+
+from .compile import helper
+from .simd import LANES, if_less, lane_numbers, load, load_one, splat, store, transpose_block
+
+
+@helper
+def multiply(
+    a: np.ndarray, b: np.ndarray, out: np.ndarray, rows: int, inner: int, columns: int
+) -> None:
+    """out = a[:rows, :inner] @ b[:inner, :columns], with rows rounded up to 8, columns to 16."""
+    a_step, b_step, out_step = a.shape[1], b.shape[1], out.shape[1]
+    for j in range(0, columns, LANES):
+        for i in range(0, rows, 8):
+            # Eight sums at once hide the latency of the multiply-add.
+            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0.0)
+            for m in range(inner):
+                row = load(b, m * b_step + j)
+                at = i * a_step + m
+                s0 += load_one(a, at) * row
+                s1 += load_one(a, at + a_step) * row
+                s2 += load_one(a, at + 2 * a_step) * row
+                s3 += load_one(a, at + 3 * a_step) * row
+                s4 += load_one(a, at + 4 * a_step) * row
+                s5 += load_one(a, at + 5 * a_step) * row
+                s6 += load_one(a, at + 6 * a_step) * row
+                s7 += load_one(a, at + 7 * a_step) * row
+            for offset, value in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
+                store(out, (i + offset) * out_step + j, value)
+
+
+@helper
+def transpose(a: np.ndarray, out: np.ndarray, rows: int, columns: int) -> None:
+    """out = a[:rows, :columns].T, with both counts rounded up to 16."""
+    a_step, out_step = a.shape[1], out.shape[1]
+    for i in range(0, rows, LANES):
+        for j in range(0, columns, LANES):
+            transpose_block(a, i * a_step + j, a_step, out, j * out_step + i, out_step)
+
+
+@helper
+def invert(a: np.ndarray, size: int) -> None:
+    """Invert the positive-definite a[:size, :size] in place, by Gauss-Jordan elimination."""
+    step = a.shape[1]
+    for pivot in range(size):
+        reciprocal = 1.0 / load_one(a, pivot * step + pivot)
+        home = pivot // LANES * LANES
+        # The pivot's own column holds the multipliers, so it is overwritten last.
+        for j in range(0, size, LANES):
+            if j != home:
+                row = load(a, pivot * step + j) * reciprocal
+                for i in range(size):
+                    store(
+                        a, i * step + j, load(a, i * step + j) - load_one(a, i * step + pivot) * row
+                    )
+                store(a, pivot * step + j, row)
+        away = lane_numbers() - (pivot - home)
+        others = if_less(away * away, 0.5, 0.0, 1.0)
+        row = (load(a, pivot * step + home) * others + (1.0 - others)) * reciprocal
+        for i in range(size):
+            kept = load(a, i * step + home) * others
+            store(a, i * step + home, kept - load_one(a, i * step + pivot) * row)
+        store(a, pivot * step + home, row)

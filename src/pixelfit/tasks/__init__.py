@@ -1,0 +1,1 @@
+"""The one path from arguments to result that every method goes through."""

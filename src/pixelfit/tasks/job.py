@@ -1,0 +1,167 @@
+"""A request fitted to its input. It restores any region alone, so tiles and chunks agree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..methods.base import Restorer
+from ..observation.gaps import DEEP, near, smooth_guess
+from ..observation.model import Observation
+from ..observation.noise import Noise, NoiseModel
+from ..observation.sampling import Sampling
+from ..runtime.tiles import Region, within
+from .request import Request
+from .source import Source, Units
+
+if TYPE_CHECKING:
+    from ..uncertainty import ErrorModel
+
+
+class Restored(NamedTuple):
+    """(B, C, Z, Y, X) arrays of the output."""
+
+    pixels: np.ndarray
+    gaps: np.ndarray  # True where the input's gaps were left
+    std: np.ndarray | None
+
+
+@dataclass(frozen=True, eq=False)
+class Observer:
+    """Turns windows of the input into observations."""
+
+    request: Request
+    units: Units
+    noise: NoiseModel | None  # in normalised units
+
+    @classmethod
+    def fit(cls, request: Request, samples: Sequence[Source]) -> "Observer":
+        units = Units.of(samples)
+        gain, offset = 1 / units.scale.ravel(), -(units.offset / units.scale).ravel()
+        if isinstance(request.noise, NoiseModel):
+            return cls(request, units, request.noise.rescaled(gain, offset))
+        if request.noise is None:
+            return cls(request, units, None)
+        exact = cls(request, units, NoiseModel.white(0 * gain))
+        if request.fills:  # known pixels are kept, and each method allows for noise in its prior
+            return exact
+        from ..observation.estimation import estimate_noise_model
+
+        return cls(request, units, estimate_noise_model(exact.observe_samples(samples)))
+
+    @property
+    def noise_in_data_units(self) -> NoiseModel | None:
+        scale, offset = self.units.scale.ravel(), self.units.offset.ravel()
+        return None if self.noise is None else self.noise.rescaled(scale, offset)
+
+    def observe_samples(self, samples: Sequence[Source]) -> list[Observation]:
+        scales, kind = self.request.sampling.scales, self.request.sampling.kind
+        return [self.observe(s, Sampling.of(s.extent[1:], scales, kind)) for s in samples]
+
+    def observe(
+        self, block: Source, sampling: Sampling, backdrop: np.ndarray | None = None
+    ) -> Observation:
+        """The observation of a block of one volume, whose deep holes `backdrop` fills."""
+        request, known = self.request, np.ascontiguousarray(block.known()[0])
+        values = self.units.normalise(block.pixels[0], known)
+        if request.robust:
+            from ..observation.outliers import find_outliers
+
+            known &= ~find_outliers(smooth_guess(values, known), known, request.layout.temporal)
+        if backdrop is not None:
+            deep = ~near(known, DEEP)
+            values, known = np.where(deep, backdrop, values), known | deep
+        complete = known.all()
+        if not complete:
+            values = smooth_guess(values, known)
+        if self.noise is None:
+            std = self.units.normalise(
+                block.noise[0] + self.units.offset, np.isfinite(block.noise[0])
+            )
+            noise = Noise(np.abs(std))
+        else:
+            noise = self.noise.at(values)
+        return Observation(
+            values=values,
+            known=None if complete else known,
+            sampling=sampling,
+            noise=noise,
+            blur=request.blur,
+            spacing=request.spacing,
+            temporal=request.layout.temporal,
+            robust=request.robust,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    observer: Observer
+    restorer: Restorer
+    errors: "ErrorModel | None"
+
+    @classmethod
+    def fit(cls, request: Request, samples: Sequence[Source]) -> "Job":
+        """Estimate, once, everything that all tiles share."""
+        observer = Observer.fit(request, samples)
+        observations = observer.observe_samples(samples)
+        job = cls(observer, request.method.fit(observations, request.effort), None)
+        if not request.return_std:
+            return job
+        from ..uncertainty import calibrate
+
+        return replace(job, errors=calibrate(observations, job.estimate))
+
+    def estimate(self, observation: Observation) -> np.ndarray:
+        """The method's result in normalised units, shot by shot."""
+        if _is_exact(observation) and observation.known is None:
+            return observation.values
+        if not observation.temporal:
+            return self.restorer(observation)
+        from ..observation.cuts import shots
+
+        plane = tuple(slice(0, length) for length in observation.values.shape[2:])
+        parts = [
+            observation.crop((shot, *plane))
+            for shot in shots(observation.values, observation.known)
+        ]
+        return np.concatenate([self.restorer(part) for part in parts], axis=1)
+
+    def run(self, block: Source, core: Region, backdrop: np.ndarray | None = None) -> Restored:
+        """Restore the region `core` of one volume, given the input's `request.window(core)`.
+
+        `backdrop` is the window's coarse fill, as normalised (C, Z, Y, X) values.
+        """
+        request, units = self.observer.request, self.observer.units
+        window = request.window(core)
+        sampling = request.sampling.crop(window[1:])
+        inner = (slice(None), *within(request.span(core), request.span(window))[1:])
+        observation = self.observer.observe(block, sampling, backdrop)
+        estimate = self.estimate(observation)
+        pixels = units.restore(estimate[inner], request.dtype, request.gain)
+
+        given = block.known()[0]
+        gaps = np.zeros_like(pixels, bool) if request.fills else ~sampling.replicate(given)[inner]
+        untouched = gaps
+        if sampling.is_identity and request.blur is None:
+            trusted = given if observation.known is None else given & observation.known
+            untouched = gaps | (trusted & (observation.noise.std == 0))[inner]
+        if untouched.any():
+            np.copyto(
+                pixels, sampling.replicate(np.ma.getdata(block.pixels)[0])[inner], where=untouched
+            )
+
+        if self.errors is None:
+            return Restored(pixels[None], gaps[None], None)
+        if backdrop is not None:  # what the backdrop supplied was never measured
+            observation = replace(observation, known=given)
+        std = self.errors(observation, estimate, self.estimate)[inner] * (
+            units.scale * request.gain
+        )
+        std[gaps] = np.nan
+        return Restored(pixels[None], gaps[None], std.astype(request.std_dtype)[None])
+
+
+def _is_exact(observation: Observation) -> bool:
+    direct = observation.sampling.is_identity and observation.blur is None
+    return direct and not observation.noise.std.any()

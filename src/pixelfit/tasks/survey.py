@@ -1,0 +1,40 @@
+"""The bounded sample of an input from which everything global is estimated."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..runtime.tiles import Region, sides_for, split
+from .source import Source
+
+WINDOWS = 6
+_WHOLE = 640 * 640
+_WINDOW = 256 * 256
+
+
+def candidate_windows(extent: tuple[int, ...]) -> list[Region]:
+    """Regions that cover the input, ordered so that any first few are spread all over it."""
+    volume = _WHOLE if np.prod(extent[1:]) <= _WHOLE else _WINDOW
+    # Deep windows would be too narrow to show a volume's texture.
+    depth = min(extent[1], 16 if volume == _WHOLE else 8)
+    windows = split(extent, (1, depth, *sides_for(extent[2:], volume / min(depth, 4))))
+    golden = (np.arange(len(windows)) * 0.6180339887 + 0.45) % 1
+    return [windows[i] for i in np.argsort(np.argsort(golden))]
+
+
+def informative(windows: Iterable[Source]) -> list[Source]:
+    """The first few windows that are neither all gap nor flat; failing that, the best there is."""
+    chosen: list[Source] = []
+    fallback, pixels = None, 0
+    for window in windows:
+        known = window.known()
+        values = np.ma.getdata(window.pixels)[known]
+        if fallback is None or (values.size and not fallback.known().any()):
+            fallback = window
+        if values.size and values.min() < values.max():
+            chosen.append(window)
+            pixels += known[0, 0].size
+        if len(chosen) == WINDOWS or pixels >= _WHOLE:
+            break
+    assert fallback is not None
+    return chosen or [fallback]
