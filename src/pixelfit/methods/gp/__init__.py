@@ -1,0 +1,1 @@
+"""Gaussian processes: exact regression, He and Siu's upscaler, and surfaces through points."""

@@ -1,0 +1,42 @@
+"""The marginal likelihood of residuals r under a covariance A that includes the noise.
+
+Leading axes hold independent groups. An A that is not positive definite raises `LinAlgError`.
+"""
+
+import numpy as np
+
+
+def whiten(covariance: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The diagonal of A's Cholesky factor L, and L^-1 times the (..., n, k) columns."""
+    size, extra = columns.shape[-2:]
+    groups = np.broadcast_shapes(covariance.shape[:-2], columns.shape[:-2])
+    # NumPy has no triangular solve, but the factor of a bordered matrix contains one.
+    bordered = np.zeros((*groups, size + extra, size + extra))
+    bordered[..., :size, :size] = covariance
+    bordered[..., size:, :size] = columns.mT
+    bordered[..., size:, size:] = 1e300 * np.eye(extra)
+    factor = np.linalg.cholesky(bordered)
+    return np.diagonal(factor, 0, -2, -1)[..., :size], factor[..., size:, :size].mT
+
+
+def log_density(pivots: np.ndarray, whitened: np.ndarray) -> float:
+    """log p(r), from the diagonal of L and L^-1 r. Each entry is one r_i given those before it."""
+    return float(-np.sum(0.5 * whitened**2 + np.log(pivots) + 0.5 * np.log(2 * np.pi)))
+
+
+def log_marginal_likelihood(covariance: np.ndarray, residuals: np.ndarray) -> float:
+    """log p(r) for (..., n, n) covariances and (..., n) residuals, summed over the groups."""
+    pivots, whitened = whiten(covariance, residuals[..., None])
+    return log_density(pivots, whitened[..., 0])
+
+
+def profile_likelihood(covariance: np.ndarray, residuals: np.ndarray) -> tuple[float, float]:
+    """The largest log p(r) over multiples of A, and the factor that reaches it."""
+    pivots, whitened = whiten(covariance, residuals[..., None])
+    factor = max(float(np.mean(whitened**2)), 1e-30)
+    return log_density(pivots * factor**0.5, whitened[..., 0] / factor**0.5), factor
+
+
+def sensitivity(inverse: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """d log p / dA, from A^-1 and A^-1 r. Its sum against dA/dθ is the gradient in θ."""
+    return 0.5 * (weights[..., :, None] * weights[..., None, :] - inverse)
