@@ -1,0 +1,68 @@
+"""From rehearsals on a few windows to a standard error for every pixel of every tile."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..observation.model import Observation
+from ..runtime.threads import parallel_map
+from .clues import Surroundings, local_mean
+from .regression import Correction
+from .rehearsal import Restore, is_exact, rehearse
+
+_MOST_PIXELS = 640 * 640
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorModel:
+    """The standard error of a method's estimates, in normalised units."""
+
+    measured: Correction
+    gaps: Correction
+    typical_slope: np.ndarray  # squared, (C, 1, 1, 1)
+
+    def __call__(
+        self,
+        observation: Observation,
+        estimate: np.ndarray,
+        coarse_std: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """`coarse_std` is this model's result for the half-size fill of wide holes, enlarged."""
+        variance = np.zeros_like(estimate)
+        if is_exact(observation) and observation.known is None:
+            return variance
+        around = Surroundings(observation, estimate)
+        if not is_exact(observation):
+            variance = self.measured.variance(around.of_measured())
+            if observation.sampling.is_identity and observation.blur is None:
+                variance *= around.noise > 0
+        if observation.known is not None:
+            inside = self.gaps.variance(around.of_gaps(self.typical_slope))
+            if isinstance(coarse_std, np.ndarray):
+                support = local_mean(observation.known.astype(np.float32), observation, 3.0)
+                inside += 0.5 * np.square(coarse_std) / (1 + 50 * support)
+            variance = np.where(around.known, variance, np.maximum(variance, inside))
+        return np.sqrt(variance)
+
+
+def calibrate(observations: Sequence[Observation], restore: Restore) -> ErrorModel:
+    """Rehearse the task on these windows; `restore` makes no more pixels than they would give."""
+    sizes = [float(np.prod(observation.sampling.shape)) for observation in observations]
+    share = min(_MOST_PIXELS / sum(sizes), 1)
+    outcomes = parallel_map(
+        lambda i: rehearse(observations[i], restore, share * sizes[i]), range(len(sizes))
+    )
+    rehearsals = [(r, Surroundings(r.observation, r.estimate)) for r in outcomes if r is not None]
+    seen = [around for _, around in rehearsals] or [
+        Surroundings(observations[0], observations[0].values)
+    ]
+    typical = np.mean([s.slope.mean(axis=(1, 2, 3), keepdims=True) for s in seen], axis=0)
+    measured, gaps = [], []
+    for (observation, _, errors, scored), around in rehearsals:
+        if observation.known is not None:
+            gaps.append(around.of_gaps(typical).table(errors, scored & ~around.known))
+            scored = scored & around.known
+        if not is_exact(observation):
+            measured.append(around.of_measured().table(errors, scored))
+    return ErrorModel(Correction.fit(measured), Correction.fit(gaps), typical)

@@ -1,0 +1,170 @@
+"""Problems like the user's, made from the user's data, whose answers are known."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from ..observation.gaps import DEEP, near, smooth_guess
+from ..observation.model import Observation
+from ..observation.noise import Noise
+from ..observation.sampling import Sampling
+from .clues import local_mean, predicted
+
+Restore = Callable[[Observation], np.ndarray]
+
+_HIDDEN_SHARE = 0.1
+_FAINT_NOISE = 2.0  # in normalised units; below it the data can stand in for the truth
+_KEPT_RESIDUAL = 0.1
+
+
+class Rehearsal(NamedTuple):
+    observation: Observation
+    estimate: np.ndarray
+    errors: np.ndarray
+    scored: np.ndarray  # True where the truth is known, and the estimate is the method's own
+
+
+def is_exact(observation: Observation) -> bool:
+    """Whether known pixels are the truth itself."""
+    direct = observation.sampling.is_identity and observation.blur is None
+    return direct and not observation.noise.std.any()
+
+
+def rehearse(observation: Observation, restore: Restore, pixels: float) -> Rehearsal | None:
+    """Have `restore` make at most about `pixels` pixels. None if the window is too small."""
+    random = np.random.default_rng(0)
+    if is_exact(observation):
+        return _hide_and_fill(_middle(observation, pixels), restore, random)
+    clean = observation.known is None and observation.noise.level < _FAINT_NOISE
+    if clean and max(observation.sampling.scales) >= 1.5:
+        window = _middle(observation, pixels * np.prod(observation.sampling.scales))
+        return _degrade_and_restore(window, window.values, restore, random)
+    window = _middle(observation, pixels / 1.25)
+    return _degrade_and_restore(window, _stand_in(window, restore), restore, random)
+
+
+def _middle(observation: Observation, pixels: float) -> Observation:
+    depth, *plane = observation.values.shape[1:]
+    share = np.sqrt(min(pixels / np.prod(observation.sampling.shape), 1))
+    margins = [int(length * (1 - share) / 2) for length in plane]
+    inner = (slice(margin, length - margin) for margin, length in zip(margins, plane, strict=True))
+    return observation.crop((slice(0, depth), *inner))
+
+
+def _restored(observation: Observation, restore: Restore) -> np.ndarray:
+    """As on a tile, the depths of wide holes keep their coarse fill."""
+    if observation.known is None:
+        return restore(observation)
+    known = observation.known | ~near(observation.known, DEEP)
+    return restore(replace(observation, known=None if known.all() else known))
+
+
+def _hide_and_fill(
+    observation: Observation, restore: Restore, random: np.random.Generator
+) -> Rehearsal | None:
+    truth = observation.values
+    given = np.ones(truth.shape, bool) if observation.known is None else observation.known
+    hidden = given & _gaps_like(~given, observation, random)
+    known = given & ~hidden
+    if not hidden.any() or not known.any(axis=(1, 2, 3)).all():
+        return None
+    harder = replace(observation, values=smooth_guess(truth, known), known=known)
+    estimate = _restored(harder, restore)
+    return Rehearsal(harder, estimate, estimate - truth, hidden & near(known, DEEP))
+
+
+def _gaps_like(
+    gaps: np.ndarray, observation: Observation, random: np.random.Generator
+) -> np.ndarray:
+    """More gaps like these: single pixels where data are sparse, shifted copies elsewhere."""
+    extent = gaps.shape[1:]
+    if not gaps.any():  # they lie outside this window, so try a few sizes
+        seeds = (near(random.random(extent) < 0.02 / (2 * r + 1) ** 2, r) for r in (0, 1, 3, 6))
+        return np.any(
+            [seed & (random.random(extent[0]) < 2 / extent[0])[:, None, None] for seed in seeds],
+            axis=0,
+        )
+    sparse = local_mean(gaps.astype(np.float32), observation, 3.0) > 0.2
+    scattered = (sparse & ~gaps).sum() > 0.5 * (~gaps).sum()
+    if scattered:
+        return random.random(extent) < _HIDDEN_SHARE
+    copies = np.zeros_like(gaps)
+    for _ in range(min(int(np.ceil(_HIDDEN_SHARE / gaps.mean())), 48)):
+        copies |= np.roll(gaps, tuple(random.integers(extent)), (1, 2, 3))
+    return copies
+
+
+def _stand_in(observation: Observation, restore: Restore) -> np.ndarray:
+    """The result, reduced until it is as rich in fine detail as the truth was."""
+    estimate, sampling = _restored(observation, restore), observation.sampling
+    if observation.blur is None:
+        # What was removed beyond the noise was signal, and goes back.
+        residual = observation.values - predicted(observation, estimate)
+        if observation.known is not None:
+            residual *= observation.known
+        energy = local_mean(np.square(residual), observation, 3.0) + np.float32(1e-12)
+        signal = np.maximum(1 - np.square(observation.noise.std) / energy, _KEPT_RESIDUAL)
+        estimate = estimate + sampling.interpolate(np.sqrt(signal) * residual)
+    factors = (sampling.scales[0], *(max(scale, 2) for scale in sampling.scales[1:]))
+    shape = [max(round(n / factor), 1) for n, factor in zip(sampling.shape, factors, strict=True)]
+    return Sampling.of(tuple(shape), tuple(np.divide(sampling.shape, shape))).forward(estimate)
+
+
+def _degrade_and_restore(
+    like: Observation, truth: np.ndarray, restore: Restore, random: np.random.Generator
+) -> Rehearsal | None:
+    """Observe `truth` with the sampling, blur, noise and gaps of `like`, and restore it."""
+    extent = tuple(int(n / s) for n, s in zip(truth.shape[1:], like.sampling.scales, strict=True))
+    if not all(extent):
+        return None
+    sampling = like.sampling.crop(tuple(slice(0, length) for length in extent))
+    truth = np.ascontiguousarray(truth[(slice(None), *map(slice, sampling.shape))])
+    noise = replace(like.noise, std=_shrunk(like.noise.std, extent))
+    known = None if like.known is None else _typical_corner(like.known, extent)
+    observation = replace(like, sampling=sampling, noise=noise, known=known)
+    values = predicted(observation, truth)
+    values = values + _draw(noise, values.shape, random)
+    scored = np.ones(truth.shape, bool)
+    if known is not None:
+        if not known.any(axis=(1, 2, 3)).all():
+            return None
+        values, scored = smooth_guess(values, known), sampling.replicate(near(known, DEEP))
+    observation = replace(observation, values=values)
+    estimate = _restored(observation, restore)
+    return Rehearsal(observation, estimate, estimate - truth, scored)
+
+
+def _shrunk(std: np.ndarray, extent: tuple[int, ...]) -> np.ndarray:
+    """A map of noise levels keeps its place under the picture, since it may depend on it."""
+    if std[0].size == 1:
+        return std
+    for axis, length in enumerate(extent, 1):
+        std = std.take(((np.arange(length) + 0.5) * std.shape[axis] / length).astype(int), axis)
+    return std
+
+
+def _typical_corner(known: np.ndarray, extent: tuple[int, ...]) -> np.ndarray | None:
+    """Gaps keep their size, so they are cut out rather than shrunk."""
+    ends = product(*((slice(length), slice(-length, None)) for length in extent))
+    share = known.mean()
+    corner = min((known[:, *end] for end in ends), key=lambda part: abs(part.mean() - share))
+    return None if corner.all() else np.ascontiguousarray(corner)
+
+
+def _draw(noise: Noise, shape: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
+    """Fresh noise of the same level and correlation."""
+    white = random.standard_normal(shape, np.float32)
+    if noise.correlation is None:
+        return noise.std * white
+    side = noise.correlation.shape[-1]
+    spectrum = np.fft.fft2(np.fft.ifftshift(noise.correlation, (2, 3))).transpose(2, 3, 0, 1)
+    powers, modes = np.linalg.eigh(spectrum.real)
+    root = np.einsum("yxak,yxk,yxbk->abyx", modes, np.sqrt(np.maximum(powers, 0)), modes)
+    taps = np.fft.fftshift(np.fft.ifft2(root).real, (2, 3))
+    size = [max(length, side) for length in shape[2:]]
+    mixed = np.einsum("abyx,bzyx->azyx", np.fft.rfft2(taps, size), np.fft.rfft2(white, size))
+    coloured = np.fft.irfft2(mixed, size)[..., : shape[2], : shape[3]]
+    return (noise.std * coloured).astype(np.float32)
