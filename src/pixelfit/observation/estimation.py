@@ -4,14 +4,51 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .model import Observation
-from .noise import NoiseModel
+from .blocks import FREQUENCY, Blocks
+from .floor import Bins, fit_curve, half_powers, is_plausible, level
+from .model import SPREAD, Observation
+from .noise import Curve, NoiseModel
+
+_MIDDLE = (FREQUENCY >= 4) & (FREQUENCY < 8)
+_FINE = FREQUENCY >= 8
 
 
 def estimate_noise_model(observations: Sequence[Observation]) -> NoiseModel:
     """The noise of the image that these windows were cut from."""
-    details = [np.diff(np.diff(o.values, 2, axis=-1), 2, axis=-2) for o in observations]
-    detail = np.concatenate([d.reshape(len(d), -1) for d in details], axis=1)
-    if not detail.size:
-        return NoiseModel.white(np.zeros(len(detail)))
-    return NoiseModel.white(np.median(np.abs(detail), axis=1) / (0.6745 * 6))
+    blocks = Blocks.of(observations)
+    curves = [_white_curve(blocks, channel) for channel in range(len(blocks.means))]
+    return NoiseModel.of(curves, list(blocks.means))
+
+
+def _white_curve(blocks: Blocks, channel: int) -> Curve:
+    """The variance of a channel's white noise: the finest detail of its flattest blocks."""
+    usable = blocks.usable[channel]
+    if not usable.any():
+        return Curve.constant(0)
+    power = np.square(blocks.coefficients[channel].compress(usable, axis=1))
+    means, clipped = blocks.means[channel, usable], blocks.clipped[channel, usable]
+    # The share of Gaussian noise's variance that is left after clipping.
+    left = np.maximum(1 - clipped, 0.02) ** 1.55
+    bins = Bins.of(means, half_powers(power, 1 / (1 + FREQUENCY)) / left, blocks.overlap)
+    middles, fines = half_powers(power, _MIDDLE), half_powers(power, _FINE)
+    middle, fine, signals = bins.mean(middles), bins.mean(fines), bins.mean(means)
+    rounding = (1e-6 * (np.abs(signals) + SPREAD)) ** 2
+    if np.median(fine / rounding) < 1:
+        return Curve.constant(0)
+
+    # Texture fades towards the finest frequencies, at a rate that the busier blocks show.
+    chance = np.sqrt(2 * blocks.overlap / (_FINE.sum() * bins.counts))
+    more_middle = bins.typical(middles, 0.5, 0.9) - middle
+    more_fine = bins.typical(fines, 0.5, 0.9) - fine
+    fading = np.clip(more_fine / np.maximum(more_middle, rounding), 0, 0.4)
+    excess = np.maximum(middle - fine * (1 + 1.5 * chance), 0)
+    texture = np.minimum(excess * fading / (1 - fading), fine)
+    variances = fine - texture
+    doubt = texture + 0.2 * np.minimum(excess, fine)
+    errors = np.hypot(np.hypot(chance, 0.03) * fine, doubt) + rounding
+
+    unclipped = bins.mean(left)
+    variance, misfit = level(variances / unclipped, errors / unclipped**2)
+    if unclipped.min() < 0.9 and unclipped.max() > 0.97 and is_plausible(misfit, len(signals) - 3):
+        return Curve.constant(variance)
+    return fit_curve(signals, variances, errors)
