@@ -1,0 +1,71 @@
+"""The options that several commands share."""
+
+import math
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+
+class MethodName(StrEnum):
+    patch = "patch"
+    steering = "steering"
+    classic = "classic"
+    gpr = "gpr"
+
+
+class EffortName(StrEnum):
+    fast = "fast"
+    balanced = "balanced"
+    best = "best"
+
+
+Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Files, or folders of them.")]
+Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]
+Outputs = Annotated[
+    Path, Option("--output", "-o", help="The file to write; for several inputs, a folder.")
+]
+Method = Annotated[MethodName, Option(help="What images are assumed to look like.")]
+Effort = Annotated[EffortName, Option(help="More effort is slower and more accurate.")]
+Noise = Annotated[
+    str,
+    Option(
+        metavar="auto|SIGMA|FILE",
+        help="The noise's standard deviation in the data's units, or an image of it; 0 is exact.",
+    ),
+]
+Std = Annotated[
+    Path | None, Option(metavar="FILE", help="Also write each pixel's standard error here.")
+]
+Workers = Annotated[int | None, Option(min=1, metavar="N", help="Threads. [default: all cores]")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]
+
+
+def numbers(text: str) -> tuple[float, ...] | None:
+    """The numbers of "2" or "1,2,2"; None if the text is something else, such as a file's name."""
+    try:
+        return tuple(float(part) for part in text.split(","))
+    except ValueError:
+        return None
+
+
+def checked_numbers(option: str, text: str, least: float) -> float | tuple[float, ...]:
+    """One number, or one for each axis."""
+    values = numbers(text)
+    if values is None or not all(least <= value < math.inf for value in values):
+        raise BadParameter(f"{text!r} must be numbers from {least:g} up", param_hint=option)
+    return values[0] if len(values) == 1 else values
+
+
+def numbers_or_file(option: str, text: str, least: float) -> float | tuple[float, ...] | Path:
+    if numbers(text) is not None:
+        return checked_numbers(option, text, least)
+    if not Path(text).exists():
+        raise BadParameter(f"{text!r} is neither a number nor a file", param_hint=option)
+    return Path(text)
+
+
+def parse_noise(text: str) -> str | float | tuple[float, ...] | Path:
+    return "auto" if text.lower() == "auto" else numbers_or_file("--noise", text, 0)

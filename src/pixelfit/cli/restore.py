@@ -1,0 +1,174 @@
+"""The commands upscale, denoise, fill and deblur."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import BadParameter, Option
+
+from .options import (
+    Effort,
+    EffortName,
+    Inputs,
+    Method,
+    MethodName,
+    Noise,
+    Outputs,
+    Overwrite,
+    Quiet,
+    Std,
+    Workers,
+    checked_numbers,
+    numbers_or_file,
+    parse_noise,
+)
+
+
+class SamplingName(StrEnum):
+    auto = "auto"
+    bicubic = "bicubic"
+    area = "area"
+    decimate = "decimate"
+
+
+Scale = Annotated[
+    str, Option("--scale", "-s", metavar="S|Y,X|Z,Y,X", help="One number enlarges Y and X.")
+]
+Sampling = Annotated[SamplingName, Option(help="How the input was made from a finer image.")]
+KeepFlux = Annotated[bool, Option("--keep-flux", help="Keep sums rather than levels.")]
+Robust = Annotated[
+    bool, Option("--robust", help="Also remove impulses, hot pixels and cosmic-ray hits.")
+]
+Mask = Annotated[
+    Path | None, Option(metavar="FILE", help="An image that is not zero where pixels are missing.")
+]
+HolesOnly = Annotated[bool, Option("--holes-only", help="Leave gaps that touch the border.")]
+MaxDistance = Annotated[
+    float | None, Option(min=0, metavar="PIXELS", help="Leave gaps further than this from data.")
+]
+Psf = Annotated[
+    str,
+    Option(metavar="FILE|SIGMA", help="The blur: an image of it, or a Gaussian's sigma in pixels."),
+]
+Report = Annotated[
+    Path | None, Option(metavar="FILE", help="Also write an HTML page that compares the two.")
+]
+Ending = Annotated[
+    str | None,
+    Option("--format", metavar="ENDING", help="The format of files in an output folder, as tif."),
+]
+Axes = Annotated[
+    str | None,
+    Option(metavar="LETTERS", help="What the axes are, as TYX, if the file does not say."),
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Work in chunks on this Dask scheduler.")
+]
+Resume = Annotated[bool, Option("--resume", help="Continue a chunked run that was stopped.")]
+
+
+def upscale(
+    inputs: Inputs,
+    output: Outputs,
+    scale: Scale = "2",
+    sampling: Sampling = SamplingName.auto,
+    keep_flux: KeepFlux = False,
+    method: Method = MethodName.patch,
+    effort: Effort = EffortName.balanced,
+    noise: Noise = "auto",
+    std: Std = None,
+    report: Report = None,
+    ending: Ending = None,
+    axes: Axes = None,
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+    scheduler: Scheduler = None,
+    resume: Resume = False,
+) -> None:
+    """Enlarge images, volumes or video."""
+    _restore(
+        "upscale",
+        **locals() | {"scale": _per_axis("--scale", checked_numbers("--scale", scale, 1))},
+    )
+
+
+def denoise(
+    inputs: Inputs,
+    output: Outputs,
+    robust: Robust = False,
+    method: Method = MethodName.patch,
+    effort: Effort = EffortName.balanced,
+    noise: Noise = "auto",
+    std: Std = None,
+    report: Report = None,
+    ending: Ending = None,
+    axes: Axes = None,
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+    scheduler: Scheduler = None,
+    resume: Resume = False,
+) -> None:
+    """Remove noise, which is measured unless --noise gives it."""
+    _restore("denoise", **locals())
+
+
+def fill(
+    inputs: Inputs,
+    output: Outputs,
+    mask: Mask = None,
+    holes_only: HolesOnly = False,
+    max_distance: MaxDistance = None,
+    method: Method = MethodName.patch,
+    effort: Effort = EffortName.balanced,
+    noise: Noise = "auto",
+    std: Std = None,
+    report: Report = None,
+    ending: Ending = None,
+    axes: Axes = None,
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+    scheduler: Scheduler = None,
+    resume: Resume = False,
+) -> None:
+    """Fill nodata, NaN and masked pixels."""
+    _restore("fill", **locals())
+
+
+def deblur(
+    inputs: Inputs,
+    output: Outputs,
+    psf: Psf,
+    method: Method = MethodName.patch,
+    effort: Effort = EffortName.balanced,
+    noise: Noise = "auto",
+    std: Std = None,
+    report: Report = None,
+    ending: Ending = None,
+    axes: Axes = None,
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+    scheduler: Scheduler = None,
+    resume: Resume = False,
+) -> None:
+    """Undo a known blur."""
+    _restore(
+        "deblur", **locals() | {"psf": _per_axis("--psf", numbers_or_file("--psf", psf, 0.01))}
+    )
+
+
+def _per_axis(option: str, value: Any) -> Any:
+    if isinstance(value, tuple) and len(value) > 3:
+        raise BadParameter("give one number, or Y,X, or Z,Y,X", param_hint=option)
+    return value
+
+
+def _restore(task: str, noise: str, **given: Any) -> None:
+    plain = {name: v.value if isinstance(v, StrEnum) else v for name, v in given.items()}
+    parsed = parse_noise(noise)
+    from .batch import run
+
+    run(task, noise=parsed, **plain)

@@ -1,0 +1,132 @@
+"""Reading and writing, for every format."""
+
+import gzip
+import logging
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..runtime.extras import require
+from .atomic import replacing
+from .raster import Raster
+from .registry import Format, formats, named_format
+
+_log = logging.getLogger("pixelfit")
+_HEAD = 512
+
+
+def read(path: str | os.PathLike[str]) -> Raster:
+    """Read a PNG, JPEG, WebP, TIFF, NumPy, FITS, NIfTI or DICOM file.
+
+    Photographs come upright, packed integers as the values that they stand for, and nodata as
+    masked pixels. A file that cannot be read raises `ValueError` or `OSError` with its name.
+    """
+    path = Path(path)
+    format = _identify(path)
+    _require(format, path)
+    with blaming(path, format.name):
+        return replace(format.read(path), format=format.name).squeezed()
+
+
+def write(path: str | os.PathLike[str], image: Raster | Any, *, overwrite: bool = False) -> None:
+    """Write a `Raster` or an array in the format that the name's ending asks for.
+
+    The file appears whole or not at all. An image that the format cannot hold raises
+    `ValueError`, which names a format that can.
+    """
+    with writing(Path(path), image, overwrite):
+        pass
+
+
+@contextmanager
+def writing(path: Path, image: Raster | Any, overwrite: bool) -> Iterator[None]:
+    """Write the file on entry but put it in place on exit, so that several land together."""
+    raster = image if isinstance(image, Raster) else Raster.picture(image)
+    if not isinstance(raster.pixels, np.ndarray):
+        raster = replace(raster, pixels=raster.pixels.compute())
+    format = check_writable(path, raster, np.ma.is_masked(raster.pixels))
+    with replacing(path, overwrite) as draft:
+        format.write(draft, raster)
+        yield
+    placed = raster.transform is not None or raster.format in ("FITS", "NIfTI", "DICOM")
+    if placed and format.name != (raster.format or "TIFF"):
+        _log.warning("%s does not keep the input's world coordinates", path.name)
+
+
+def check_writable(path: Path, raster: Raster, gaps: bool = False) -> Format:
+    """The format that `path` asks for, if it can hold an image like this. No pixel is read."""
+    format = named_format(path)
+    if format is None:
+        raise ValueError(f"{path}: the name must end in one of {_endings()}")
+    _require(format, path)
+    if objection := _objection(format, raster, gaps):
+        able = [f.suffixes[0] for f in formats().values() if not _objection(f, raster, gaps)]
+        best = ".tif" if ".tif" in able else able[0]
+        raise ValueError(f"{path}: {format.name} cannot hold {objection}; a {best} file can")
+    return format
+
+
+def _objection(format: Format, raster: Raster, gaps: bool) -> str | None:
+    unmarked = gaps and raster.dtype.kind != "f" and not format.marks_gaps
+    return format.objection(raster) or ("gaps (nodata) among integers" if unmarked else None)
+
+
+@contextmanager
+def blaming(path: Path, kind: str) -> Iterator[None]:
+    """Turn whatever a decoder raises on a bad file into one `ValueError` that names the file."""
+    try:
+        yield
+    except Exception as error:
+        reason = " ".join(str(error).split()) or type(error).__name__
+        raise ValueError(f"{path} cannot be read as {kind}: {reason}") from error
+
+
+def sniff(path: Path) -> Format | None:
+    """The format that a file's first bytes belong to."""
+    with path.open("rb") as file:
+        head = file.read(_HEAD)
+    if not head:
+        raise ValueError(f"{path} is empty")
+    if head.startswith(b"\x1f\x8b"):
+        try:
+            with gzip.open(path) as file:
+                head = file.read(_HEAD)
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise ValueError(f"{path} is truncated or damaged: {error}") from error
+    found = [f for f in formats().values() if re.match(f.signature, head, re.DOTALL)]
+    # A DICOM file's preamble may be a TIFF header, so the name settles a tie.
+    return named_format(path) if named_format(path) in found else next(iter(found), None)
+
+
+def _identify(path: Path) -> Format:
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is {'a folder' if path.is_dir() else 'not a regular file'}")
+    named, found = named_format(path), sniff(path)
+    if found is None and named is None:
+        raise ValueError(f"{path} is in none of the formats that can be read: {_endings()}")
+    if found is None:
+        raise ValueError(f"{path} is not a {named and named.name} file, despite its name")
+    if named not in (None, found):
+        raise ValueError(
+            f"{path} is a {found.name} file, despite its name; rename it to {found.suffixes[0]}"
+        )
+    return found
+
+
+def _require(format: Format, path: Path) -> None:
+    if format.needs:
+        try:
+            require(*format.needs)
+        except ImportError as error:
+            raise ImportError(f"{path}: {error}") from error
+
+
+def _endings() -> str:
+    return ", ".join(format.suffixes[0] for format in formats().values())

@@ -1,0 +1,1 @@
+"""One module a format. Modules whose names start with an underscore are shared by several."""

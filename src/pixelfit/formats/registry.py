@@ -1,0 +1,67 @@
+"""What a format provides. Each module under `images/` defines one `FORMAT`, and is found here."""
+
+import math
+import os
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .raster import Move, Raster
+
+DEFLATE_RATIO = 1032  # the most that zlib can compress
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    suffixes: tuple[str, ...]
+    signature: bytes  # a pattern for the first bytes of a file
+    read: Callable[[Path], Raster]
+    write: Callable[[Path, Raster], None]
+    # Says what an image has that the format cannot hold, from its header alone.
+    objection: Callable[[Raster], str | None] = lambda raster: None
+    # Gives the entries of `metadata` that change when the pixels move.
+    follow: Callable[[Raster, Mapping[str, Move]], dict[str, Any]] | None = None
+    marks_gaps: bool = False  # among integers; any format that holds floats holds NaN
+    needs: tuple[str, str] | None = None  # a module, and the extra that brings it
+
+
+@cache
+def formats() -> dict[str, Format]:
+    package = import_module(".images", __package__)
+    names = [module.name for module in pkgutil.iter_modules(package.__path__)]
+    modules = [import_module(f".{name}", package.__name__) for name in names if name[0] != "_"]
+    return {module.FORMAT.name: module.FORMAT for module in modules}
+
+
+def suffix_of(path: Path) -> str:
+    """The longest ending of the name that belongs to a format, such as ".nii.gz"; else ""."""
+    known = (suffix for format in formats().values() for suffix in format.suffixes)
+    return max((s for s in known if path.name.lower().endswith(s)), key=len, default="")
+
+
+def named_format(path: Path) -> Format | None:
+    suffix = suffix_of(path)
+    return next((format for format in formats().values() if suffix in format.suffixes), None)
+
+
+def check_claim(shape: tuple[int, ...], dtype: Any, room: float = math.inf) -> None:
+    """Refuse, before decoding, a header that claims more than `room` bytes or than memory holds."""
+    needed = math.prod(map(int, shape)) * np.dtype(dtype).itemsize
+    claim = f"its header claims {' x '.join(map(str, shape))} values"
+    if needed > room:
+        raise ValueError(f"{claim}, more than the file holds: it is truncated or damaged")
+    known = hasattr(os, "sysconf")
+    if needed > (os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if known else 2**40):
+        raise ValueError(f"{claim}, or {needed / 2**30:,.0f} GiB: more than this machine's memory")
+
+
+def room_in(path: Path) -> int:
+    """The most bytes that a plain or gzipped file can hold."""
+    return path.stat().st_size * (DEFLATE_RATIO if path.suffix.lower() == ".gz" else 1)
