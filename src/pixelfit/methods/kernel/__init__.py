@@ -1,0 +1,1 @@
+"""Classic and steering kernel regression (Takeda, Farsiu and Milanfar)."""

@@ -1,0 +1,168 @@
+"""Settings chosen from the data: from its density, its noise and the scale."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...observation.gaps import DEEP, near
+from ...observation.model import Observation
+from ...runtime.filters import gaussian_blur
+from ...runtime.threads import parallel_map
+from ..base import Effort
+from . import stages, tracks
+from .recipe import Recipe, steps
+from .risk import Probe, crops
+
+_CROPS = {"fast": 3, "balanced": 6, "best": 16}
+_MOST_PASSES = {"fast": 4, "balanced": 12, "best": 24}
+_NUDGE = 0.05  # of the noise: small enough to measure a derivative, large enough for float32
+_L1_STEPS = 12
+
+
+def for_filling(samples: Sequence[Observation], steered: bool, effort: Effort) -> Recipe:
+    """A bandwidth that follows the distance between known samples."""
+    first = samples[0]
+    distance = _density(samples) ** (-1 / len(steps(first)))
+    shared: dict[str, Any] = {
+        # Without a penalty the polynomial would carry the noise into the gaps, magnified.
+        "ridge": min(first.noise.level / 100, 0.3),
+        "l1_steps": _L1_STEPS // 2 if first.robust else 0,
+    }
+    round_width = 0.55 * distance**1.3
+    if not steered:
+        return Recipe(False, round_width, **shared)
+    return Recipe(
+        True,
+        0.87 * distance,
+        pilot_bandwidth=round_width,
+        gradient_window=2 * round(1.7 * distance + 1.5) + 1,
+        damping=5.0,
+        adaptation=0.1,
+        passes=2 if effort == "best" and distance > 1.5 else 1,
+        **shared,
+    )
+
+
+def for_enlarging(sample: Observation, steered: bool) -> Recipe:
+    if not steered:
+        return Recipe(False, 0.7, 5, ridge=0.1)
+    bandwidth = 0.75 if sample.sampling.kind == "decimate" else 0.9
+    return Recipe(
+        True, bandwidth, 7, pilot_bandwidth=0.6, gradient_window=7, damping=10.0, adaptation=0.1
+    )
+
+
+def for_deblurring(sample: Observation, effort: Effort) -> Recipe:
+    return replace(_smoothing(sample, effort), passes=_MOST_PASSES[effort] // 2 + 2)
+
+
+def for_impulses(steered: bool) -> Recipe:
+    """The published settings of the L1 fit, whose risk the noise's variance cannot predict."""
+    if not steered:
+        return Recipe(False, 1.5, 9, l1_steps=_L1_STEPS)
+    return Recipe(True, 1.75, 9, pilot_bandwidth=1.5, gradient_window=9, l1_steps=_L1_STEPS)
+
+
+class Denoising(NamedTuple):
+    recipe: Recipe
+    strength: np.ndarray  # (C, 1, 1, 1): the share of the fit's change that is applied
+    risk: float
+
+    @classmethod
+    def in_full(cls, recipe: Recipe) -> "Denoising":
+        return cls(recipe, np.ones((1, 1, 1, 1), np.float32), 0.0)
+
+
+def for_denoising(
+    samples: Sequence[Observation], filling: Recipe, effort: Effort, given: dict[str, Any]
+) -> Denoising:
+    """The bandwidth and number of passes, unless `given`, that have the least estimated error."""
+    first = samples[0]
+    recipe = _smoothing(first, effort) if filling.steered else Recipe(False, 1.2)
+    recipe = replace(recipe, **{"l1_steps": _L1_STEPS // 4 if first.robust else 0, **given})
+    fixed = "passes" in given or not recipe.steered
+    parts = crops(samples, _CROPS[effort])
+    if not parts or (fixed and "bandwidth" in given):
+        return Denoising.in_full(recipe)
+    trials = list(parallel_map(lambda n: _Trial(parts[n], n, filling), range(len(parts))))
+
+    def attempt(factor: float) -> Denoising:
+        return _best_pass(trials, replace(recipe, bandwidth=recipe.bandwidth * factor), fixed)
+
+    best = attempt(1)
+    if "bandwidth" in given:
+        return best
+    # More passes stand in for a wider kernel, so it changes only if they run out at either end.
+    ratios = [1.3] if fixed or best.recipe.passes == recipe.passes else []
+    ratios += [1 / 1.3] if fixed or best.recipe.passes == 1 else []
+    for ratio in ratios:
+        for power in range(1, 3 if recipe.steered else 6):
+            candidate = attempt(ratio**power)
+            if candidate.risk >= best.risk:
+                break
+            best = candidate
+    return best
+
+
+def _smoothing(sample: Observation, effort: Effort) -> Recipe:
+    solid = len(steps(sample)) == 3
+    bandwidth = (2.0 if solid else 2.7) * {"fast": 1.25, "balanced": 1, "best": 0.95}[effort]
+    return Recipe(
+        True,
+        bandwidth,
+        window=9 if solid else 13 if effort == "fast" or sample.temporal else 19,
+        gradient_window=5 if solid else 7 if effort == "fast" else 9,
+        adaptation=0.5,
+        passes=_MOST_PASSES[effort],
+    )
+
+
+class _Trial:
+    """A crop and a twin with slightly different noise, both with their gaps filled."""
+
+    def __init__(self, crop: Observation, seed: int, filling: Recipe) -> None:
+        self.probe, self.motion = Probe.of(crop, seed), tracks.follow(crop)
+        self.known = np.float32(1) if crop.known is None else crop.known
+        twins = (crop, replace(crop, values=crop.values + _NUDGE * self.probe.white))
+        self.twins = [
+            replace(twin, values=stages.filled(twin, filling, self.motion), known=None)
+            for twin in twins
+        ]
+
+    def passes(self, recipe: Recipe) -> Iterator[np.ndarray]:
+        """For each pass and channel: the energy of the change, and its covariance with the noise."""
+        values, nudged = (twin.values for twin in self.twins)
+        runs = (stages.denoising_passes(twin, recipe, self.motion) for twin in self.twins)
+        for result, twin in zip(*runs, strict=True):
+            change = (values - result) * self.known
+            response = (nudged - twin - change) * self.probe.coloured / _NUDGE
+            yield np.stack([change**2, response]).sum(axis=(2, 3, 4), dtype=float)
+
+
+def _best_pass(trials: Sequence[_Trial], recipe: Recipe, last_only: bool) -> Denoising:
+    runs, best = [trial.passes(recipe) for trial in trials], None
+    for number in range(1, recipe.passes + 1):
+        energy, covariance = np.sum(list(parallel_map(next, runs)), axis=0)
+        # The error of values - strength * change, less that of the values themselves.
+        strength = np.clip(covariance / (energy + 1e-30), 0, 1)
+        risk = float(np.sum(strength**2 * energy - 2 * strength * covariance))
+        if best is not None and risk >= best.risk and not last_only:
+            break
+        shares = strength.astype(np.float32).reshape(-1, 1, 1, 1)
+        best = Denoising(replace(recipe, passes=number), shares, risk)
+    assert best is not None
+    return best
+
+
+def _density(samples: Sequence[Observation]) -> float:
+    """The share of known samples around a typical gap."""
+    shares = []
+    for sample in samples:
+        if sample.known is not None:
+            known = sample.known.mean(axis=0, dtype=np.float32)
+            gaps = (known < 1) & near(known > 0, DEEP)
+            shares.append(gaussian_blur(known, (2.0,) * len(steps(sample)))[gaps])
+    found = np.concatenate(shares) if shares else np.zeros(0)
+    return max(float(found.mean()), 0.02) if found.size else 0.5

@@ -1,0 +1,54 @@
+"""The stages in order: fill the gaps, remove the noise or the blur, then enlarge."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...observation.model import Observation
+from ..base import Effort
+from . import choice, stages, tracks
+from .recipe import Recipe
+
+
+@dataclass(frozen=True, eq=False)
+class KernelRestorer:
+    filling: Recipe
+    enlarging: Recipe
+    denoising: choice.Denoising | None = None
+    deblurring: Recipe | None = None
+
+    @classmethod
+    def fit(
+        cls, samples: Sequence[Observation], effort: Effort, steered: bool, given: dict[str, Any]
+    ) -> "KernelRestorer":
+        """The settings that were `given` apply to the last stage that the task needs."""
+        first = samples[0]
+        filling = choice.for_filling(samples, steered, effort)
+        enlarging = choice.for_enlarging(first, steered)
+        if first.blur is not None:
+            deblurring = replace(choice.for_deblurring(first, effort), **given)
+            return cls(filling, enlarging, deblurring=deblurring)
+        if not first.sampling.is_identity:
+            enlarging, given = replace(enlarging, **given), {}
+        if not any(sample.noise.std.any() for sample in samples):
+            return cls(replace(filling, **given), enlarging)
+        if given.get("l1_steps"):
+            recipe = replace(choice.for_impulses(steered), **given)
+            return cls(filling, enlarging, choice.Denoising.in_full(recipe))
+        return cls(filling, enlarging, choice.for_denoising(samples, filling, effort, given))
+
+    def __call__(self, observation: Observation) -> np.ndarray:
+        motion = tracks.follow(observation) if self.deblurring is None else None
+        values = stages.filled(observation, self.filling, motion)
+        observation = replace(observation, values=values, known=None)
+        if self.deblurring is not None:
+            return np.ascontiguousarray(stages.deblurred(observation, self.deblurring))
+        if self.denoising is not None and observation.noise.std.any():
+            passes = stages.denoising_passes(observation, self.denoising.recipe, motion)
+            values = values + self.denoising.strength * (deque(passes, maxlen=1)[0] - values)
+        if observation.sampling.is_identity:
+            return values
+        return stages.enlarged(replace(observation, values=values), self.enlarging, motion)
