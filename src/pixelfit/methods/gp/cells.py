@@ -1,0 +1,125 @@
+"""Local regressions, one for each cell of space, blended by smooth weights.
+
+Space is halved until a cell and its margin hold few samples. Cells depend on the samples alone,
+and only those that hold a query are ever visited.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime.compile import helper, inline, kernel
+from .kriging import Prior, factorise, gradient_at, mean_at, solve, variance_from
+from .tree import MAX_DEPTH, Tree, gather, is_crowded
+
+_MARGIN = 0.2  # on each side, as a share of the cell's width
+_QUEUE = 2048
+_TRUST = 8.0  # in the fitted variance against a cell's own, as a number of samples
+
+# The columns of the sums over cells. Slopes have three each.
+WEIGHT, MEAN, VARIANCE, MISFIT, WEIGHT_SLOPE, MEAN_SLOPE, COLUMNS = 0, 1, 2, 3, 4, 7, 10
+
+
+class Layout(NamedTuple):
+    root: np.ndarray  # (2, 3): the box that is divided; queries beyond it use its outer cells
+    dimensions: int
+    capacity: int  # of a cell with its margin
+    neighbours: int  # in each regression
+
+
+@inline
+def _clamped(queries: np.ndarray, query: int, axis: int, root: np.ndarray) -> float:
+    return min(max(queries[query, axis], root[0, axis]), root[1, axis])
+
+
+@helper
+def _bring_forward(
+    queries: np.ndarray, order: np.ndarray, count: int, support: np.ndarray, root: np.ndarray
+) -> int:
+    """Move those of the first `count` queries that lie in `support` to the front; count them."""
+    kept = 0
+    for i in range(count):
+        query, inside = order[i], True
+        for axis in range(3):
+            at = _clamped(queries, query, axis, root)
+            inside &= (support[0, axis] < at) & (at < support[1, axis])
+        order[i], order[kept] = order[kept], query
+        kept += inside
+    return kept
+
+
+@helper
+def _fade(
+    queries: np.ndarray, query: int, axis: int, support: np.ndarray, root: np.ndarray
+) -> tuple[float, float]:
+    """A cell's weight along one axis, and its slope. It rises from 0 to 1 across each face."""
+    at, low, high = _clamped(queries, query, axis, root), support[0, axis], support[1, axis]
+    ramp = (high - low) * 2 * _MARGIN / (1 + 2 * _MARGIN)
+    t = min(min(at - low, high - at) / ramp, 1.0)
+    slope = 30 * (t * (1 - t)) ** 2 / ramp if at == queries[query, axis] else 0.0
+    return t**3 * (10 + t * (6 * t - 15)), slope if at - low < high - at else -slope
+
+
+@kernel
+def blend_cells(
+    tree: Tree,
+    prior: Prior,
+    layout: Layout,
+    queries: np.ndarray,
+    std: bool,
+    gradient: bool,
+    sums: np.ndarray,
+) -> None:
+    """Add every cell's weighted prediction at the (m, 3) queries to the (m, COLUMNS) sums."""
+    size, root = layout.neighbours, layout.root
+    samples, factor = np.zeros((5, size)), np.zeros((size, size + 1))
+    weights, row, gaps = np.zeros(size), np.zeros(size), np.zeros(_QUEUE)
+    nodes, order = np.zeros(_QUEUE, np.int64), np.zeros(len(queries), np.int64)
+    support, cells = np.zeros((2, 3)), np.zeros((2 * MAX_DEPTH, 3))
+    depths, candidates = np.zeros(MAX_DEPTH, np.int64), np.zeros(MAX_DEPTH, np.int64)
+    for query in range(len(queries)):
+        order[query] = query
+    for axis in range(3):
+        cells[0, axis], cells[1, axis] = root[0, axis], root[1, axis]
+    candidates[0], pending = len(queries), 1
+    while pending:
+        pending -= 1
+        cell, depth = cells[2 * pending : 2 * pending + 4], depths[pending]
+        for axis in range(3):
+            margin = _MARGIN * (cell[1, axis] - cell[0, axis])
+            support[0, axis], support[1, axis] = cell[0, axis] - margin, cell[1, axis] + margin
+        inside = _bring_forward(queries, order, candidates[pending], support, root)
+        if inside == 0:
+            continue
+        if depth < 44 * layout.dimensions and is_crowded(tree, support, layout.capacity, nodes):
+            for axis in range(3):
+                cell[2, axis], cell[3, axis] = cell[0, axis], cell[1, axis]
+            axis = depth % layout.dimensions
+            cell[1, axis] = cell[2, axis] = 0.5 * (cell[0, axis] + cell[1, axis])
+            for _ in range(2):
+                depths[pending], candidates[pending] = depth + 1, inside
+                pending += 1
+            continue
+
+        count = gather(tree, support, samples, nodes, gaps)
+        factorise(samples, count, prior, factor)
+        solve(factor, count, weights)
+        misfit = _TRUST / (count + _TRUST)
+        for i in range(count):
+            misfit += factor[i, count] ** 2 / (count + _TRUST)
+        for query in order[:inside]:
+            place, total = (queries[query, 0], queries[query, 1], queries[query, 2]), sums[query]
+            x, x_slope = _fade(queries, query, 0, support, root)
+            y, y_slope = _fade(queries, query, 1, support, root)
+            z, z_slope = _fade(queries, query, 2, support, root)
+            weight, mean = x * y * z, mean_at(samples, count, place, prior, weights, row)
+            total[WEIGHT] += weight
+            total[MEAN] += weight * mean
+            if std:
+                total[VARIANCE] += weight * variance_from(row, count, prior, factor)
+                total[MISFIT] += weight * misfit
+            if gradient:
+                slopes = gradient_at(samples, count, place, prior, weights)
+                for axis, fade in enumerate((x_slope * y * z, x * y_slope * z, x * y * z_slope)):
+                    total[WEIGHT_SLOPE + axis] += fade
+                    total[MEAN_SLOPE + axis] += fade * mean + weight * slopes[axis]
