@@ -12,6 +12,7 @@ from ...runtime.filters import gaussian_blur
 from ...runtime.threads import parallel_map
 from ..base import Effort
 from . import stages, tracks
+from .fit import Field, fit
 from .recipe import Recipe, steps
 from .risk import Probe, crops
 
@@ -26,8 +27,8 @@ def for_filling(samples: Sequence[Observation], steered: bool, effort: Effort) -
     first = samples[0]
     distance = _density(samples) ** (-1 / len(steps(first)))
     shared: dict[str, Any] = {
-        # Without a penalty the polynomial would carry the noise into the gaps, magnified.
-        "ridge": min(first.noise.level / 100, 0.3),
+        # Unpenalised, a polynomial carries noise and texture into the gaps, magnified.
+        "ridge": min(_roughness(samples, distance) / 5, 0.02) + min(first.noise.level / 100, 0.3),
         "l1_steps": _L1_STEPS // 2 if first.robust else 0,
     }
     round_width = 0.55 * distance**1.3
@@ -55,7 +56,8 @@ def for_enlarging(sample: Observation, steered: bool) -> Recipe:
 
 
 def for_deblurring(sample: Observation, effort: Effort) -> Recipe:
-    return replace(_smoothing(sample, effort), passes=_MOST_PASSES[effort] // 2 + 2)
+    recipe, passes = _smoothing(sample, effort), _MOST_PASSES[effort] // 2 + 2
+    return replace(recipe, window=min(recipe.window or 13, 13), gradient_window=5, passes=passes)
 
 
 def for_impulses(steered: bool) -> Recipe:
@@ -108,12 +110,12 @@ def for_denoising(
 
 def _smoothing(sample: Observation, effort: Effort) -> Recipe:
     solid = len(steps(sample)) == 3
-    bandwidth = (2.0 if solid else 2.7) * {"fast": 1.25, "balanced": 1, "best": 0.95}[effort]
+    bandwidth = (2.0 if solid else 2.65) * {"fast": 1.25, "balanced": 1, "best": 0.95}[effort]
     return Recipe(
         True,
         bandwidth,
-        window=9 if solid else 13 if effort == "fast" or sample.temporal else 19,
-        gradient_window=5 if solid else 7 if effort == "fast" else 9,
+        window=9 if solid else 13 if effort == "fast" or sample.temporal else 21,
+        gradient_window=5 if solid else 7 + 2 * min(int(sample.noise.level / 10 + 0.2), 2),
         adaptation=0.5,
         passes=_MOST_PASSES[effort],
     )
@@ -154,6 +156,18 @@ def _best_pass(trials: Sequence[_Trial], recipe: Recipe, last_only: bool) -> Den
         best = Denoising(replace(recipe, passes=number), shares, risk)
     assert best is not None
     return best
+
+
+def _roughness(samples: Sequence[Observation], distance: float) -> float:
+    """What a local quadratic leaves unexplained, over what its slope explains."""
+    unexplained, explained = 0.0, 1e-20
+    for crop in crops(samples, 2):
+        weights, window = stages.sample_weights(crop), Recipe(False, distance).main(crop)
+        value, *slopes = fit(Field(crop.values, weights), window, 1).coefficients
+        known = True if crop.known is None else crop.known
+        unexplained += np.square(value - crop.values).sum(where=known)
+        explained += np.square(slopes).sum(where=known) * distance**2
+    return float(unexplained / explained)
 
 
 def _density(samples: Sequence[Observation]) -> float:

@@ -16,7 +16,7 @@ from .polynomial import powers
 # Window members summed in one compiled call: some tens of milliseconds, for Ctrl-C's sake.
 _WORK = 3e7
 # A fit with less support than this is blended with a wider one.
-_ENOUGH = 0.05
+_ENOUGH = 0.4
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,9 @@ class Fit(NamedTuple):
     def value(self) -> np.ndarray:
         return self.coefficients[0]
 
-    def over(self, fallback: "Fit") -> "Fit":
+    def over(self, fallback: "Fit", enough: float) -> "Fit":
         """This fit, giving way gradually to another where its support runs out."""
-        doubt = np.maximum(1 - self.support / np.float32(_ENOUGH), 0)
+        doubt = np.maximum(1 - self.support / np.float32(enough), 0)
         change = fallback.coefficients[: len(self.coefficients)] - self.coefficients
         return Fit(self.coefficients + doubt * change, self.support + doubt * fallback.support)
 
@@ -117,7 +117,7 @@ def fit_across_gaps(
         if not weak.any():
             break
         window = window.widened()
-        result = result.over(fit(field, window, degree, None, weak))
+        result = result.over(fit(field, window, degree, None, weak), _ENOUGH)
     return result
 
 

@@ -7,7 +7,7 @@ from ...observation.model import Observation
 from .fit import Window
 
 # A narrower Gaussian would not reach the next sample, however thick the slices.
-_NARROWEST = 0.5
+NARROWEST = 0.5
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Recipe:
         spacing = steps(observation)
         radius = max(ceil(3 * bandwidth), 2) if side is None else side // 2
         return Window(
-            widths=tuple(max(bandwidth / step, min(bandwidth, _NARROWEST)) for step in spacing),
+            widths=tuple(max(bandwidth / step, min(bandwidth, NARROWEST)) for step in spacing),
             radii=_radii(radius, spacing, min(radius, 2)),
             order=order,
             ridge=0.0 if self.toolbox else ridge,

@@ -8,8 +8,6 @@ import numpy as np
 from ...observation.model import Observation
 from ...runtime.tiles import sides_for, split
 
-_CROP = 96 * 96
-
 
 class Probe(NamedTuple):
     """White noise b, and S b for the noise's covariance S: (S b)' J b estimates trace(S J)."""
@@ -35,12 +33,12 @@ class Probe(NamedTuple):
         return cls(signs * noise.std, mixed * noise.std)
 
 
-def crops(samples: Sequence[Observation], count: int) -> list[Observation]:
+def crops(samples: Sequence[Observation], count: int, size: int = 96 * 96) -> list[Observation]:
     """Up to `count` small parts that hold data, spread over the samples."""
     parts = [
         (sample, region)
         for sample in samples
-        for region in split(sample.values.shape[1:], sides_for(sample.values.shape[1:], _CROP))
+        for region in split(sample.values.shape[1:], sides_for(sample.values.shape[1:], size))
         if sample.known is None or sample.known[(slice(None), *region)].any()
     ]
     order = np.argsort(np.arange(len(parts)) * 0.6180339887 % 1)

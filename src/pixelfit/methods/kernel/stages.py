@@ -14,8 +14,10 @@ from .steering import steer
 
 # The published denoising settings suit this noise, so gradients are rescaled as if it were so.
 _PUBLISHED_NOISE = 25.0
+_FEEDBACK = 0.1  # the share of what was removed that each pass sees again
 _LEAST_NOISE = 0.1  # deconvolution needs a limit even for exact data
-P = [8, 0.4, 1]
+_ENOUGH = 0.08  # a steering fit with less support than this gives way to its pilot
+_ENLARGING_ERROR = 6.0  # typical of photographs
 # Luma, then the colour differences, which steer only where an edge has next to no luma.
 _GUIDES = np.array(
     [[0.299, 0.587, 0.114], [-0.084, -0.166, 0.25], [0.25, -0.209, -0.041]], np.float32
@@ -38,7 +40,7 @@ def filled(observation: Observation, recipe: Recipe, motion: np.ndarray | None) 
             steering = steered(field, slopes, observation, recipe)
             result = fit(steering, window, min(remaining, 1), None, around if remaining else wanted)
             if not recipe.toolbox:
-                result = result.over(pilot)
+                result = result.over(pilot, _ENOUGH)
     else:
         result = fit_across_gaps(field, window, 0, wanted)
     return result.value if recipe.toolbox else np.where(known, observation.values, result.value)
@@ -51,7 +53,7 @@ def denoising_passes(
     field = Field(observation.values, sample_weights(observation), None, motion)
     window, pilot = recipe.main(observation), recipe.pilot(observation)
     gain = np.float32(1) if recipe.toolbox else _PUBLISHED_NOISE / _floored_std(observation)
-    slopes = None
+    slopes, feedback = None, 0 if recipe.toolbox or recipe.l1_steps else _FEEDBACK
     for _ in range(recipe.passes):
         if recipe.steered:
             if slopes is None:
@@ -60,7 +62,8 @@ def denoising_passes(
         result = fit(field, window, min(int(recipe.steered), recipe.order))
         yield result.value
         slopes = result.coefficients[1:] if recipe.order else None
-        field = Field(result.value, None, None, motion)
+        removed = observation.values - result.value
+        field = Field(result.value + np.float32(feedback) * removed, None, None, motion)
         window, pilot = replace(window, reweightings=0), replace(pilot, reweightings=0)
 
 
@@ -73,9 +76,9 @@ def deblurred(observation: Observation, recipe: Recipe) -> np.ndarray:
     assert blur is not None
     noise = max(observation.noise.level, _LEAST_NOISE)
     window, scene = recipe.main(observation), blur.extend(values)
-    # The Wiener step leaves an error in the scene, which the fit treats as noise.
-    error = P[0] * noise ** P[1]
-    softness = P[2] * (noise / error) ** 2
+    # The fit treats the error that the Wiener step leaves as noise; its size is an empirical rule.
+    error = 14 * noise**0.3
+    softness = (2 * noise / error) ** 2
     gain = np.float32(_PUBLISHED_NOISE / error)
     for _ in range(recipe.passes):
         field = Field(blur.correct(scene, values, softness))
@@ -97,7 +100,7 @@ def enlarged(observation: Observation, recipe: Recipe, motion: np.ndarray | None
         return estimate
     # Under decimation `correct` alone would move just the pixels that lie on samples.
     estimate += sampling.interpolate(values - sampling.forward(estimate))
-    return sampling.correct(estimate, values)
+    return sampling.correct(estimate, values, (observation.noise.level / _ENLARGING_ERROR) ** 2)
 
 
 def steered(field: Field, slopes: np.ndarray, observation: Observation, recipe: Recipe) -> Field:
