@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from . import restore
+from . import compare, demo, explain, restore
 from .messages import describe, say, showing_notes
 
 FAILURE, INTERRUPTED = 1, 130
@@ -23,7 +23,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (restore.upscale, restore.denoise, restore.fill, restore.deblur):
+for command in (
+    restore.upscale,
+    restore.denoise,
+    restore.fill,
+    restore.deblur,
+    compare.compare,
+    explain.explain,
+    demo.demo,
+):
     app.command()(command)
 
 

@@ -1,0 +1,30 @@
+"""The command explain."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from .compare import Image, check_ending, parse_pixel
+from .messages import announce_compiling
+from .options import Overwrite
+
+
+def explain(
+    image: Image,
+    at: Annotated[str, Option(metavar="ROW,COL", help="The pixel, counted from 0.")],
+    output: Annotated[Path, Option("--output", "-o", help="The PNG, SVG or PDF file to write.")],
+    overwrite: Overwrite = False,
+) -> None:
+    """Draw what each method sees around one pixel."""
+    pixel = parse_pixel(at)
+    check_ending(output, ".png", ".svg", ".pdf")
+    from ..formats import read
+    from ..formats.atomic import check_free, replacing
+    from ..report.explain import explain as draw
+
+    check_free(output, overwrite)
+    announce_compiling()
+    figure = draw(read(image), pixel)
+    with replacing(output, overwrite) as draft:
+        figure.savefig(draft)

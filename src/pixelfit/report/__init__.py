@@ -1,0 +1,1 @@
+"""Pictures, scores and pages that let people judge a result."""

@@ -1,0 +1,84 @@
+"""A task whose right answer is known."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from ..observation.sampling import Kind, Sampling
+from ..tasks import restore
+from . import degrade
+from .display import DisplayRange, number
+from .scores import Scores
+
+Task = Literal["upscale", "denoise", "fill"]
+
+MISSING_SHARE = 0.8
+_NOISE_SHARE = 25 / 255  # of the display range
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Two (Y, X, C) planes. `dtype` is the one that the user's file has."""
+
+    task: Task
+    observed: np.ndarray
+    truth: np.ndarray
+    dtype: np.dtype
+    description: str
+    sampling: Sampling
+
+    @classmethod
+    def made(
+        cls,
+        task: Task,
+        truth: np.ndarray,
+        dtype: np.dtype,
+        amount: float | None = None,
+        kind: Kind = "bicubic",
+    ) -> "Trial":
+        """Degrade `truth`. `amount` is the scale, the noise's sigma or the missing share."""
+        scale = 1.0
+        if task == "upscale":
+            scale = amount or 2
+            truth, observed = degrade.reduced(truth, scale, kind)
+            observed = observed if dtype.kind == "f" else np.rint(observed)
+            description = f"reduced {scale:g} times ({kind})"
+        elif task == "denoise":
+            shown = DisplayRange.of(truth, dtype)
+            sigma = amount or float(number(_NOISE_SHARE * np.mean(shown.high - shown.low), 2))
+            observed, description = degrade.noisy(truth, sigma), f"noise of sigma {sigma:g} added"
+        else:
+            share = amount or MISSING_SHARE
+            observed, description = degrade.punctured(truth, share), f"{100 * share:g}% removed"
+        sampling = Sampling.of((1, *observed.shape[:2]), (1, scale, scale), kind)
+        return cls(task, observed, truth, dtype, description, sampling)
+
+    def restored(self, **options: Any) -> Any:
+        """What the task gives, told nothing of the noise."""
+        if self.task == "upscale":
+            options |= {"scale": self.sampling.scales[1:], "sampling": self.sampling.kind}
+        return getattr(restore, self.task)(self.observed, channel_axis=2, **options)
+
+    def as_stored(self, estimate: np.ndarray) -> np.ndarray:
+        """Within what the dtype holds, and with the gaps that the task leaves."""
+        if self.dtype.kind != "f":
+            estimate = np.clip(estimate, np.iinfo(self.dtype).min, np.iinfo(self.dtype).max)
+        if self.task == "fill":
+            return estimate
+        return np.where(np.isnan(self.enlarged_input), np.nan, estimate)
+
+    @property
+    def enlarged_input(self) -> np.ndarray:
+        """The input on the truth's grid, each sample a block of pixels."""
+        return self.observed[np.ix_(*(axis.nearest for axis in self.sampling.axes[1:]))]
+
+    @property
+    def peak(self) -> float:
+        """For PSNR and MSSIM: 255 for 8-bit data, or else the range of the truth."""
+        if self.dtype == np.uint8:
+            return 255.0
+        return float(np.nanmax(self.truth) - np.nanmin(self.truth)) or 1.0
+
+    def scores(self, estimate: np.ndarray) -> Scores:
+        return Scores.of(self.as_stored(estimate), self.truth, self.peak)
