@@ -7,11 +7,12 @@ import numpy as np
 
 from ..runtime.compile import kernel
 from ..runtime.filters import gaussian_blur
-from .motion import brightness, estimate_flow, warp
+from .motion import brightness, estimate_flow
+from .warping import warp
 
 _CELLS = 2500  # of a thumbnail, roughly
 _FEWEST_CELLS = 48
-_UNEXPLAINED = 0.42  # the share of two frames' detail that must differ at a cut
+_UNEXPLAINED = 0.55  # the share of two frames' detail that must differ at a cut
 _NOISE_AREA = 4  # pixels over which a camera's noise may be correlated
 _TRACE = 0.25  # a squared difference too small to matter, in normalised units
 

@@ -1,6 +1,7 @@
-"""Dense motion between two frames, and resampling along it.
+"""Dense motion between two frames: combined local and global flow, from coarse to fine.
 
-A flow is (2, Y, X) float32: how far each pixel moves along Y and along X.
+The energy is that of Bruhn, Weickert and Schnörr: a robust mismatch pooled over a small window,
+plus the total variation of the flow.
 """
 
 from functools import lru_cache
@@ -9,41 +10,44 @@ import numpy as np
 
 from ..runtime.compile import inline, kernel
 from ..runtime.filters import gaussian_blur
+from ..runtime.simd import LANES, Vector, floor, if_less, lane_numbers, load, padded, sqrt, store
 from .sampling import Sampling
+from .warping import inside as inside
+from .warping import read, spline
+from .warping import warp as warp
 
 _COARSEST = 8  # the pyramid stops before the shorter side falls below this
-_WINDOW = 1.5  # sigma of the window over which a pixel's evidence is pooled
-_STIFFNESS = 3.0
+_WINDOW = 1.0  # sigma of the window over which a pixel's evidence is pooled
+_STIFFNESS = 1.0  # for each unit of the frames' typical mismatch
 _BEND = 0.1  # steeper changes of the flow, in pixels a pixel, count as edges of objects
 _FLOOR = 1.0  # mismatches below this, in normalised units, are all equally good
-_SWEEPS = 6
-_WARPS = 2
+_SWEEPS = 10
+_LENDERS = ((0, 0), (-6, 0), (6, 0), (0, -6), (0, 6))
 
 
-def estimate_flow(a: np.ndarray, b: np.ndarray, guess: np.ndarray | None = None) -> np.ndarray:
-    """The flow for which `b[y + flow[0], x + flow[1]]` is about `a[y, x]`.
+def estimate_flow(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The (2, Y, X) flow for which `b[y + flow[0], x + flow[1]]` is about `a[y, x]`.
 
-    The frames are normalised, 2-D and float32. The search runs from coarse to fine, unless a
-    `guess` that is right to about a pixel is given.
+    The frames are normalised, 2-D and finite.
     """
-    pair = np.stack([a, b]).astype(np.float32, copy=False)
-    return _coarse_to_fine(pair) if guess is None else _refined(pair, guess.copy())
+    return _coarse_to_fine(np.stack([a, b]).astype(np.float32, copy=False), finest=True)
 
 
-def warp(image: np.ndarray, flow: np.ndarray) -> np.ndarray:
-    """`image[..., y + flow[0], x + flow[1]]` by cubic interpolation, with edges repeated."""
-    planes = np.require(image, np.float32, "CW").reshape(-1, *image.shape[-2:])
-    out = np.empty((len(planes), *flow.shape[1:]), np.float32)
-    _warp(planes, np.require(flow, np.float32, "CW"), out)
-    return out.reshape(*image.shape[:-2], *flow.shape[1:])
-
-
-def inside(flow: np.ndarray) -> np.ndarray:
-    """True where the flow ends within the frame."""
-    height, width = flow.shape[1:]
-    rows = np.arange(height, dtype=np.float32)[:, None] - (height - 1) / 2
-    columns = np.arange(width, dtype=np.float32) - (width - 1) / 2
-    return (np.abs(flow[0] + rows) <= height / 2) & (np.abs(flow[1] + columns) <= width / 2)
+def refine_flow(a: np.ndarray, b: np.ndarray, flow: np.ndarray, steps: int = 2) -> np.ndarray:
+    """Improve a flow that is right to about a pixel."""
+    height, width = a.shape
+    # A rim all round, and rows of whole vectors, spare the kernels every test for the border.
+    frames = _with_rim(np.stack([a, b]))
+    flow, target = _with_rim(flow), spline(frames[1])
+    terms = np.zeros((6, *target.shape), np.float32)
+    for _ in range(steps):
+        _linearise(frames[0], read(target, flow), flow, width, terms)
+        pooled = gaussian_blur(terms, (_WINDOW, _WINDOW))
+        mismatches = np.sort(pooled[5, 1:-1:4, 1 : width + 1 : 4], axis=None)
+        typical = np.sqrt(float(mismatches[len(mismatches) // 2]) + _FLOOR**2)
+        _relax(pooled, flow, _STIFFNESS * typical)
+        flow[:, 0], flow[:, -1] = flow[:, 1], flow[:, -2]
+    return np.ascontiguousarray(flow[:, 1 : height + 1, 1 : width + 1])
 
 
 def brightness(values: np.ndarray) -> np.ndarray:
@@ -51,13 +55,23 @@ def brightness(values: np.ndarray) -> np.ndarray:
     return values[0] if len(values) == 1 else values.mean(axis=0)
 
 
-def _coarse_to_fine(pair: np.ndarray) -> np.ndarray:
+def _with_rim(planes: np.ndarray) -> np.ndarray:
+    count, height, width = planes.shape
+    out = np.empty((count, height + 2, padded(width + 2)), np.float32)
+    out[:, 1:-1, 1 : width + 1] = planes
+    out[:, 1:-1, :1], out[:, 1:-1, width + 1 :] = planes[..., :1], planes[..., -1:]
+    out[:, 0], out[:, -1] = out[:, 1], out[:, -2]
+    return out
+
+
+def _coarse_to_fine(pair: np.ndarray, finest: bool = False) -> np.ndarray:
     if min(pair.shape[1:]) < 2 * _COARSEST:
-        return _refined(pair, _refined(pair, np.zeros_like(pair)))
+        return refine_flow(pair[0], pair[1], np.zeros_like(pair), steps=4)
     halving = _halving(pair.shape[1:])
     coarse = _coarse_to_fine(halving.forward(pair[:, None])[:, 0])
     steps = np.array(halving.scales[1:], np.float32)[:, None, None]
-    return _refined(pair, halving.interpolate((coarse * steps)[:, None])[:, 0])
+    flow = halving.interpolate((coarse * steps)[:, None])[:, 0]
+    return refine_flow(pair[0], pair[1], flow if finest else _borrowed(pair, flow))
 
 
 @lru_cache(maxsize=64)
@@ -66,127 +80,131 @@ def _halving(shape: tuple[int, ...]) -> Sampling:
     return Sampling.of((1, *half), (1, *(n / h for n, h in zip(shape, half, strict=True))))
 
 
-def _refined(pair: np.ndarray, flow: np.ndarray) -> np.ndarray:
-    """Combined local and global flow (Bruhn, Weickert and Schnörr), in place."""
-    products = np.empty((6, *flow.shape[1:]), np.float32)
-    for _ in range(_WARPS):
-        _linearise(pair[0], warp(pair[1], flow), flow, products)
-        pooled = gaussian_blur(products, (_WINDOW, _WINDOW))
-        _relax(pooled, flow, _STIFFNESS, _BEND, _FLOOR, _SWEEPS)
+def _borrowed(pair: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    """Each pixel takes a neighbour's flow, or none, if that matches clearly better.
+
+    Coarse levels smear the flow across the edges of objects, further than refining can mend.
+    """
+    rows, columns = (np.arange(length) for length in flow.shape[1:])
+    candidates = [
+        flow.take(rows + dy, 1, mode="clip").take(columns + dx, 2, mode="clip")
+        for dy, dx in _LENDERS
+    ]
+    target = spline(pair[1])
+    moved = np.stack([*(read(target, candidate) for candidate in candidates), pair[1]])
+    costs = gaussian_blur(np.abs(moved - pair[0]), (1.5, 1.5))
+    least = np.float32(0.9) * costs[0]
+    for candidate, cost in zip([*candidates[1:], np.float32(0)], costs[1:], strict=True):
+        flow, least = np.where(cost < least, candidate, flow), np.minimum(cost, least)
     return flow
 
 
-@inline
-def _cubic_weights(t: float) -> tuple[float, float, float, float]:
-    """Keys' kernel at the four samples around a point `t` past the second."""
-    half, one = np.float32(0.5), np.float32(1)
-    bow = half * t * (one - t)
-    first, last = -bow * (one - t), -bow * t
-    return first, one - t - first - first + last, t - last - last + first, last
-
-
 @kernel
-def _warp(planes: np.ndarray, flow: np.ndarray, out: np.ndarray) -> None:
-    count, height, width = planes.shape
-    for y in range(out.shape[1]):
-        for x in range(out.shape[2]):
-            row = min(max(np.float32(y) + flow[0, y, x], np.float32(0)), np.float32(height - 1))
-            column = min(max(np.float32(x) + flow[1, y, x], np.float32(0)), np.float32(width - 1))
-            top, left = max(int(row), 0), max(int(column), 0)
-            down = _cubic_weights(row - np.float32(top))
-            w0, w1, w2, w3 = _cubic_weights(column - np.float32(left))
-            x0, x2, x3 = max(left - 1, 0), min(left + 1, width - 1), min(left + 2, width - 1)
-            for plane in range(count):
-                value = np.float32(0)
-                for tap in range(4):
-                    at = max(min(top + tap - 1, height - 1), 0)
-                    value += down[tap] * (
-                        w0 * planes[plane, at, x0]
-                        + w1 * planes[plane, at, left]
-                        + w2 * planes[plane, at, x2]
-                        + w3 * planes[plane, at, x3]
-                    )
-                out[plane, y, x] = value
-
-
-@kernel
-def _linearise(a: np.ndarray, moved: np.ndarray, flow: np.ndarray, products: np.ndarray) -> None:
-    """The terms of each pixel's squared mismatch, as a quadratic in its flow."""
-    height, width = a.shape
-    quarter, zero = np.float32(0.25), np.float32(0)
-    for y in range(height):
-        up, down = max(y - 1, 0), min(y + 1, height - 1)
-        for x in range(width):
-            left, right = max(x - 1, 0), min(x + 1, width - 1)
-            dy = quarter * (a[down, x] - a[up, x] + moved[down, x] - moved[up, x])
-            dx = quarter * (a[y, right] - a[y, left] + moved[y, right] - moved[y, left])
-            mismatch = a[y, x] - moved[y, x]
-            row, column = np.float32(y) + flow[0, y, x], np.float32(x) + flow[1, y, x]
-            if not (-0.25 <= row <= height - 0.75 and -0.25 <= column <= width - 0.75):
-                dy = dx = mismatch = zero
-            target = mismatch + dy * flow[0, y, x] + dx * flow[1, y, x]
-            products[0, y, x] = dy * dy
-            products[1, y, x] = dy * dx
-            products[2, y, x] = dx * dx
-            products[3, y, x] = dy * target
-            products[4, y, x] = dx * target
-            products[5, y, x] = mismatch * mismatch
-
-
-@kernel
-def _relax(
-    terms: np.ndarray, flow: np.ndarray, stiffness: float, bend: float, floor: float, sweeps: int
+def _linearise(
+    a: np.ndarray, moved: np.ndarray, flow: np.ndarray, width: int, terms: np.ndarray
 ) -> None:
-    """Red-black over-relaxation of the robust mismatch plus the flow's total variation."""
-    height, width = flow.shape[1:]
-    # A rim of links with no strength stands in for tests at the border.
-    field = np.zeros((2, height + 2, width + 2), np.float32)
-    below = np.zeros((height + 2, width + 2), np.float32)
-    beside = np.zeros((height + 2, width + 2), np.float32)
-    solver = np.empty((5, height, width), np.float32)
-    for y in range(height):
-        down = min(y + 1, height - 1)
-        for x in range(width):
-            right = min(x + 1, width - 1)
-            slope = np.float32(bend * bend)
-            for axis in range(2):
-                here = field[axis, y + 1, x + 1] = flow[axis, y, x]
-                slope += (flow[axis, down, x] - here) ** 2 + (flow[axis, y, right] - here) ** 2
-            link = np.float32(stiffness) / np.sqrt(slope)
-            below[y + 1, x + 1] = link * np.float32(down - y)
-            beside[y + 1, x + 1] = link * np.float32(right - x)
-    for y in range(height):
-        for x in range(width):
-            trust = np.float32(1) / np.sqrt(terms[5, y, x] + np.float32(floor * floor))
-            links = below[y, x + 1] + below[y + 1, x + 1] + beside[y + 1, x] + beside[y + 1, x + 1]
-            yy, xx = trust * terms[0, y, x] + links, trust * terms[2, y, x] + links
-            yx = trust * terms[1, y, x]
-            inverse = np.float32(1) / max(yy * xx - yx * yx, np.float32(1e-6) * (yy * xx + 1))
-            solver[0, y, x], solver[1, y, x] = xx * inverse, -yx * inverse
-            solver[2, y, x] = yy * inverse
-            solver[3, y, x], solver[4, y, x] = trust * terms[3, y, x], trust * terms[4, y, x]
-    for sweep in range(2 * sweeps):
-        for y in range(height):
-            for x in range((y + sweep) % 2, width, 2):
-                pull_y = solver[3, y, x] + _pull(field, 0, below, beside, y + 1, x + 1)
-                pull_x = solver[4, y, x] + _pull(field, 1, below, beside, y + 1, x + 1)
-                best_y = solver[0, y, x] * pull_y + solver[1, y, x] * pull_x
-                best_x = solver[1, y, x] * pull_y + solver[2, y, x] * pull_x
-                field[0, y + 1, x + 1] += np.float32(1.7) * (best_y - field[0, y + 1, x + 1])
-                field[1, y + 1, x + 1] += np.float32(1.7) * (best_x - field[1, y + 1, x + 1])
-    for axis in range(2):
-        for y in range(height):
-            for x in range(width):
-                flow[axis, y, x] = field[axis, y + 1, x + 1]
+    """The terms of each pixel's squared mismatch, as a quadratic in its flow."""
+    (rows, row), size = a.shape, a.size
+    for y in range(1, rows - 1):
+        for x in range(0, row, LANES):
+            at, column = y * row + x, lane_numbers() + x
+            flow_y, flow_x = load(flow, at), load(flow, size + at)
+            counts = _within(column, width) * _within(column + flow_x, width)
+            counts *= _within(flow_y + y, rows - 2)
+            dy = counts * (_slope(a, at, row) + _slope(moved, at, row)) * 0.5
+            dx = counts * (_slope(a, at, 1) + _slope(moved, at, 1)) * 0.5
+            mismatch = counts * (load(a, at) - load(moved, at))
+            target = mismatch + dy * flow_y + dx * flow_x
+            store(terms, at, dy * dy)
+            store(terms, size + at, dy * dx)
+            store(terms, 2 * size + at, dx * dx)
+            store(terms, 3 * size + at, dy * target)
+            store(terms, 4 * size + at, dx * target)
+            store(terms, 5 * size + at, mismatch * mismatch)
+
+
+@inline
+def _within(position: Vector, length: int) -> Vector:
+    return if_less(position, 0.75, 0.0, if_less(position, length + 0.25, 1.0, 0.0))
+
+
+@inline
+def _slope(plane: np.ndarray, at: int, step: int) -> Vector:
+    return (load(plane, at + step) - load(plane, at - step)) * 0.5
+
+
+@kernel
+def _relax(terms: np.ndarray, flow: np.ndarray, stiffness: float) -> None:
+    """Move the flow towards the energy's minimum by red-black over-relaxation."""
+    rows, row = flow.shape[1:]
+    size = rows * row
+    below, beside = np.zeros(size, np.float32), np.zeros(size, np.float32)
+    _link(flow, stiffness, below, beside)
+    _invert(terms, flow, below, beside)
+    odd = lane_numbers() - floor(lane_numbers() * 0.5) * 2.0
+    for sweep in range(2 * _SWEEPS):
+        for y in range(1, rows - 1):
+            step = (odd if (y + sweep) % 2 else 1.0 - odd) * 1.7
+            for at in range(y * row, (y + 1) * row, LANES):
+                pull_y = load(terms, 3 * size + at) + _pull(flow, 0, below, beside, at, row)
+                pull_x = load(terms, 4 * size + at) + _pull(flow, size, below, beside, at, row)
+                best_y = load(terms, at) * pull_y + load(terms, size + at) * pull_x
+                best_x = load(terms, size + at) * pull_y + load(terms, 2 * size + at) * pull_x
+                flow_y, flow_x = load(flow, at), load(flow, size + at)
+                store(flow, at, flow_y + step * (best_y - flow_y))
+                store(flow, size + at, flow_x + step * (best_x - flow_x))
+
+
+@inline
+def _link(flow: np.ndarray, stiffness: float, below: np.ndarray, beside: np.ndarray) -> None:
+    """How firmly each pixel holds the next one down and the next one along."""
+    rows, row = flow.shape[1:]
+    size = rows * row
+    for y in range(1, rows - 1):
+        for at in range(y * row, (y + 1) * row, LANES):
+            bend = _change(flow, at, row) + _change(flow, size + at, row)
+            link = stiffness / sqrt(bend + _BEND**2)
+            store(beside, at, link)
+            if y < rows - 2:
+                store(below, at, link)
+        beside[(y + 1) * row - 1] = 0
+
+
+@inline
+def _change(flow: np.ndarray, at: int, row: int) -> Vector:
+    down, along = load(flow, at + row) - load(flow, at), load(flow, at + 1) - load(flow, at)
+    return down * down + along * along
+
+
+@inline
+def _invert(terms: np.ndarray, flow: np.ndarray, below: np.ndarray, beside: np.ndarray) -> None:
+    """Replace the terms by each pixel's inverse 2 x 2 matrix and the pull of its data."""
+    rows, row = flow.shape[1:]
+    size = rows * row
+    for at in range(row, size - row, LANES):
+        trust = 1.0 / sqrt(load(terms, 5 * size + at) + _FLOOR**2)
+        yy, yx = trust * load(terms, at), trust * load(terms, size + at)
+        xx = trust * load(terms, 2 * size + at)
+        # A little inertia keeps the matrix regular along a perfectly straight edge.
+        inertia = (yy + xx) * 1e-4
+        links = load(below, at - row) + load(below, at) + load(beside, at - 1) + load(beside, at)
+        yy, xx = yy + links + inertia, xx + links + inertia
+        inverse = 1.0 / (yy * xx - yx * yx)
+        store(terms, at, xx * inverse)
+        store(terms, size + at, 0.0 - yx * inverse)
+        store(terms, 2 * size + at, yy * inverse)
+        for axis in range(2):
+            place = (3 + axis) * size + at
+            store(terms, place, trust * load(terms, place) + inertia * load(flow, axis * size + at))
 
 
 @inline
 def _pull(
-    field: np.ndarray, axis: int, below: np.ndarray, beside: np.ndarray, y: int, x: int
-) -> float:
+    flow: np.ndarray, plane: int, below: np.ndarray, beside: np.ndarray, at: int, row: int
+) -> Vector:
     return (
-        below[y - 1, x] * field[axis, y - 1, x]
-        + below[y, x] * field[axis, y + 1, x]
-        + beside[y, x - 1] * field[axis, y, x - 1]
-        + beside[y, x] * field[axis, y, x + 1]
+        load(below, at - row) * load(flow, plane + at - row)
+        + load(below, at) * load(flow, plane + at + row)
+        + load(beside, at - 1) * load(flow, plane + at - 1)
+        + load(beside, at) * load(flow, plane + at + 1)
     )
