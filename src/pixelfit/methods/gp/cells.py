@@ -10,9 +10,11 @@ import numpy as np
 
 from ...runtime.compile import helper, inline, kernel
 from .kriging import Prior, factorise, gradient_at, mean_at, solve, variance_from
-from .tree import MAX_DEPTH, Tree, gather, is_crowded
+from .tree import MAX_DEPTH, Tree, count_leaves, gather
 
-_MARGIN = 0.2  # on each side, as a share of the cell's width
+# Margins on each side, as shares of the cell's width. The wide one serves in gaps of the data,
+# where neighbouring cells disagree most and so need the gentlest blend.
+_NARROW, _WIDE = 0.2, 0.9
 _QUEUE = 2048
 _TRUST = 8.0  # in the fitted variance against a cell's own, as a number of samples
 
@@ -33,6 +35,26 @@ def _clamped(queries: np.ndarray, query: int, axis: int, root: np.ndarray) -> fl
 
 
 @helper
+def _widen(cell: np.ndarray, margin: float, support: np.ndarray) -> None:
+    for axis in range(3):
+        width = margin * (cell[1, axis] - cell[0, axis])
+        support[0, axis], support[1, axis] = cell[0, axis] - width, cell[1, axis] + width
+
+
+@helper
+def _choose_margin(
+    tree: Tree, cell: np.ndarray, capacity: int, support: np.ndarray, stack: np.ndarray
+) -> float:
+    """Set the cell's support and return its margin, or 0 if the cell must be halved."""
+    _widen(cell, _NARROW, support)
+    leaves = count_leaves(tree, support, capacity, stack)
+    if 3 * leaves > capacity:
+        return _NARROW if leaves <= capacity else 0.0
+    _widen(cell, _WIDE, support)
+    return _WIDE if count_leaves(tree, support, capacity, stack) <= capacity else 0.0
+
+
+@helper
 def _bring_forward(
     queries: np.ndarray, order: np.ndarray, count: int, support: np.ndarray, root: np.ndarray
 ) -> int:
@@ -50,11 +72,11 @@ def _bring_forward(
 
 @helper
 def _fade(
-    queries: np.ndarray, query: int, axis: int, support: np.ndarray, root: np.ndarray
+    queries: np.ndarray, query: int, axis: int, support: np.ndarray, margin: float, root: np.ndarray
 ) -> tuple[float, float]:
     """A cell's weight along one axis, and its slope. It rises from 0 to 1 across each face."""
     at, low, high = _clamped(queries, query, axis, root), support[0, axis], support[1, axis]
-    ramp = (high - low) * 2 * _MARGIN / (1 + 2 * _MARGIN)
+    ramp = (high - low) * min(2 * margin / (1 + 2 * margin), 0.5)
     t = min(min(at - low, high - at) / ramp, 1.0)
     slope = 30 * (t * (1 - t)) ** 2 / ramp if at == queries[query, axis] else 0.0
     return t**3 * (10 + t * (6 * t - 15)), slope if at - low < high - at else -slope
@@ -85,13 +107,13 @@ def blend_cells(
     while pending:
         pending -= 1
         cell, depth = cells[2 * pending : 2 * pending + 4], depths[pending]
-        for axis in range(3):
-            margin = _MARGIN * (cell[1, axis] - cell[0, axis])
-            support[0, axis], support[1, axis] = cell[0, axis] - margin, cell[1, axis] + margin
+        _widen(cell, _WIDE, support)
         inside = _bring_forward(queries, order, candidates[pending], support, root)
         if inside == 0:
             continue
-        if depth < 44 * layout.dimensions and is_crowded(tree, support, layout.capacity, nodes):
+        finest = depth == 44 * layout.dimensions
+        margin = _WIDE if finest else _choose_margin(tree, cell, layout.capacity, support, nodes)
+        if margin == 0:
             for axis in range(3):
                 cell[2, axis], cell[3, axis] = cell[0, axis], cell[1, axis]
             axis = depth % layout.dimensions
@@ -101,6 +123,9 @@ def blend_cells(
                 pending += 1
             continue
 
+        inside = _bring_forward(queries, order, inside, support, root)
+        if inside == 0:
+            continue
         count = gather(tree, support, samples, nodes, gaps)
         factorise(samples, count, prior, factor)
         solve(factor, count, weights)
@@ -109,9 +134,9 @@ def blend_cells(
             misfit += factor[i, count] ** 2 / (count + _TRUST)
         for query in order[:inside]:
             place, total = (queries[query, 0], queries[query, 1], queries[query, 2]), sums[query]
-            x, x_slope = _fade(queries, query, 0, support, root)
-            y, y_slope = _fade(queries, query, 1, support, root)
-            z, z_slope = _fade(queries, query, 2, support, root)
+            x, x_slope = _fade(queries, query, 0, support, margin, root)
+            y, y_slope = _fade(queries, query, 1, support, margin, root)
+            z, z_slope = _fade(queries, query, 2, support, margin, root)
             weight, mean = x * y * z, mean_at(samples, count, place, prior, weights, row)
             total[WEIGHT] += weight
             total[MEAN] += weight * mean

@@ -126,8 +126,8 @@ def _gap(box: np.ndarray, other: np.ndarray) -> float:
 
 
 @helper
-def is_crowded(tree: Tree, box: np.ndarray, limit: int, stack: np.ndarray) -> bool:
-    """Whether more than `limit` leaves touch the box."""
+def count_leaves(tree: Tree, box: np.ndarray, limit: int, stack: np.ndarray) -> int:
+    """The number of leaves that touch the box, counted no further than one past `limit`."""
     stack[0], pending, leaves = 0, 1, 0
     while pending and leaves <= limit:
         pending -= 1
@@ -139,7 +139,7 @@ def is_crowded(tree: Tree, box: np.ndarray, limit: int, stack: np.ndarray) -> bo
                 pending += 2
             else:
                 leaves += 1
-    return leaves > limit
+    return leaves
 
 
 @helper
