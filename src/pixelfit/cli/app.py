@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from . import compare, demo, explain, restore
+from . import compare, demo, derive, explain, grid, restore
 from .messages import describe, say, showing_notes
 
 FAILURE, INTERRUPTED = 1, 130
@@ -28,6 +28,8 @@ for command in (
     restore.denoise,
     restore.fill,
     restore.deblur,
+    derive.derive,
+    grid.grid,
     compare.compare,
     explain.explain,
     demo.demo,

@@ -29,6 +29,7 @@ class Surface:
     _length: float
     _level: float
     _spread: float
+    _std_unit: float  # `_spread`, or NaN if nothing tells how large errors are
     _plain_vector: bool  # places are bare numbers, with no axis of coordinates
     _workers: int
 
@@ -43,7 +44,7 @@ class Surface:
         """
         values, std, _ = self._evaluate(query, std=bool(return_std), gradient=False)
         values = self._level + self._spread * values
-        return (values, self._spread * std) if return_std else values
+        return (values, self._std_unit * std) if return_std else values
 
     def gradient(self, query: Any) -> np.ndarray:
         """The change in value per unit of each coordinate, in the shape of `query`."""
@@ -108,13 +109,16 @@ def fit_surface(
         raise ValueError("no sample has both a finite value and finite coordinates")
     errors = _errors(noise, usable)
     points, centre, length = _standardised(points[usable])
-    values, level, spread = _standardised(values[usable])
+    values, level, spread = _standardised(values[usable], _trust(errors))
     if errors is not None:
         spread = spread or float(errors.max())
         errors = errors / (spread or 1.0)
     with threads(workers):
         model = _fit(method, points, values, errors)
-    return Surface(model, centre, length or 1.0, float(level), spread, plain_vector, workers)
+    std_unit = np.nan if errors is None and len(values) == 1 else spread
+    return Surface(
+        model, centre, length or 1.0, float(level), spread, std_unit, plain_vector, workers
+    )
 
 
 def _fit(method: str, points: np.ndarray, values: np.ndarray, noise: np.ndarray | None) -> Model:
@@ -161,16 +165,26 @@ def _errors(noise: Any, usable: np.ndarray) -> np.ndarray | None:
     return errors
 
 
-def _standardised(array: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+def _trust(errors: np.ndarray | None) -> np.ndarray | None:
+    """Weights that keep samples with outsize errors from setting the level and the scale."""
+    if errors is None or not errors.any():
+        return None
+    usual = np.quantile(errors[errors > 0], 0.5, method="lower")
+    return np.square(usual / np.maximum(errors, usual))
+
+
+def _standardised(
+    array: np.ndarray, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, float]:
     """`array` with mean 0 and root mean square 1, then the mean and the scale (0 if constant)."""
     # Sums are taken within [-1, 1], so that neither huge nor tiny units lose anything.
-    middle = array.min(axis=0) / 2 + array.max(axis=0) / 2
-    array = np.ascontiguousarray(array - middle)
+    origin = array[0 if weights is None else weights.argmax()].copy()
+    array = np.ascontiguousarray(array - origin)
     extent = float(np.abs(array).max())
     if extent == 0:
-        return array, middle, 0.0
+        return array, origin, 0.0
     array /= extent
-    mean = array.mean(axis=0)
+    mean = np.average(array, axis=0, weights=weights)
     array -= mean
-    scale = float(np.sqrt(np.mean(np.square(array))))
-    return array / scale, middle + extent * mean, extent * scale
+    scale = float(np.sqrt(np.average(np.square(array), weights=weights)))
+    return array / scale, origin + extent * mean, extent * scale

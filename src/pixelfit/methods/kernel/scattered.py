@@ -16,7 +16,7 @@ _MOST_TRIALS = 2000  # samples that cross-validation leaves out, one at a time
 _PAIRS_AT_ONCE = 100_000  # of a place and a neighbour, in one thread's step
 _CHOICES = {
     "ridge": (1e-5, 1e-3, 3e-2, 10.0),
-    "roughness": (1.0, 10.0, 100.0, 1000.0),
+    "roughness": (0.001, 1.0, 10.0, 100.0, 1000.0),
     "sharpness": (0.0, 1.0, 3.0, 8.0, 20.0),
 }
 _STEERINGS = ((1.0, 0.0), (0.3, 0.0), (0.1, 0.0), (1.0, 0.25), (0.3, 0.25))  # damping, adaptation
@@ -27,7 +27,8 @@ class KernelSurface:
     tree: KDTree
     rows: np.ndarray
     bandwidth: Bandwidth
-    noise_variance: float  # of a typical sample, and the unit of the variances in `rows`
+    noise_variance: float  # the unit of the variances in `rows`
+    typical: float  # a new measurement's variance, in that unit
     gaps: np.ndarray  # distances to the nearest sample, and
     gap_variance: np.ndarray  # the squared error at each, beyond what noise explains
 
@@ -35,7 +36,7 @@ class KernelSurface:
         self, query: np.ndarray, std: bool, gradient: bool
     ) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
         fits, gaps = _fit_everywhere(self.tree, self.rows, query, self.bandwidth)
-        variance = self.noise_variance * (1 + fits.variance)
+        variance = self.noise_variance * (self.typical + fits.variance)
         variance += np.interp(gaps, self.gaps, self.gap_variance)
         return fits.values, np.sqrt(variance) if std else None, fits.gradient if gradient else None
 
@@ -44,23 +45,24 @@ def fit_kernel_surface(
     points: np.ndarray, values: np.ndarray, noise: np.ndarray | None, *, steer: bool
 ) -> KernelSurface:
     """Fit centred and scaled samples, choosing every setting by leave-one-out error."""
-    typical = float(np.median(noise[noise > 0])) if noise is not None and noise.any() else 0.0
-    variance = np.ones(len(values)) if noise is None else np.square(noise / (typical or 1.0))
-    rows, scatter = _merge_repeats(points, values, np.minimum(variance, 1e20))
+    # Variances count in units of a good sample's, which is what the settings must be fine against.
+    unit = np.quantile(noise[noise > 0], 0.1) if noise is not None and noise.any() else 1.0
+    variance = np.ones(len(values)) if noise is None else np.square(np.minimum(noise / unit, 1e10))
+    rows, scatter = _merge_repeats(points, values, variance)
     repeats, axes = len(points) - len(rows), points.shape[1]
-    tree = KDTree(rows[:, :axes], balanced_tree=False)
+    tree, typical = KDTree(rows[:, :axes], balanced_tree=False), float(np.median(variance))
+    level = scatter / max(repeats, 1) if noise is None else float(unit**2)
     if len(rows) == 1:
-        level = scatter / max(repeats, 1) if noise is None else typical**2
-        return KernelSurface(tree, rows, Bandwidth(2), level, np.zeros(1), np.zeros(1))
+        return KernelSurface(tree, rows, Bandwidth(2), level, typical, np.zeros(1), np.zeros(1))
     trials = _Trials(tree)
     bandwidth = trials.tune(rows, Bandwidth(4 * len(powers(axes, 2))))
     if steer:
         rows, bandwidth = _steered(trials, rows, bandwidth)
-    level = typical**2
     if noise is None:
         squares, expected = trials.errors(rows, bandwidth)
         level = (np.sum(squares / expected) + scatter) / (len(squares) + repeats)
-    return KernelSurface(tree, rows, bandwidth, level, *trials.in_gaps(rows, bandwidth, level))
+    gaps, excess = trials.in_gaps(rows, bandwidth, level, through_samples=typical == 0)
+    return KernelSurface(tree, rows, bandwidth, level, typical, gaps, excess)
 
 
 def _merge_repeats(
@@ -159,7 +161,7 @@ class _Trials:
                 return best
 
     def in_gaps(
-        self, rows: np.ndarray, bandwidth: Bandwidth, noise_variance: float
+        self, rows: np.ndarray, bandwidth: Bandwidth, noise_variance: float, through_samples: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         """Distances to the nearest sample, and the error beyond noise that was seen at each."""
         gaps, excess = [0.0], [0.0]
@@ -170,7 +172,7 @@ class _Trials:
             squares, expected = self.errors(rows, bandwidth, hidden)
             gaps.append(np.mean(self._distances[:, hidden]))
             excess.append(np.average(squares - noise_variance * expected, weights=weights))
-        if noise_variance:  # the polynomial misses detail at noisy samples as well as between them
+        if not through_samples:  # detail is missed at noisy samples as well as between them
             excess[0] = max(excess[1], 0.0)
         # Far away, the estimate and a new value are two independent draws of unit variance.
         gaps.append(max(2 * gaps[-1], 1.0))

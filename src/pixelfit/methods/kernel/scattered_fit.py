@@ -73,7 +73,9 @@ def _fit(
     for start in range(0, places, LANES):
         for lane in range(LANES):
             place = min(start + lane, places - 1)
-            out[place, 0] = _gather(rows, query[place], nearest[place], settings[0], local, lane)
+            out[place, 0], out[place, 1] = _gather(
+                rows, query[place], nearest[place], settings[0], local, lane
+            )
         _weigh(local, axes, settings[1], settings[2], basis)
         _normal_equations(local, axes, basis, system)
         _add_ridge(system, axes, settings[3])
@@ -81,8 +83,8 @@ def _fit(
         _pass_on_noise(local, axes, basis, system)
         for lane in range(min(LANES, places - start)):
             place = start + lane
-            radius = out[place, 0]
-            out[place, 0] = rows[nearest[place, 0], axes] + system[0, terms, lane]
+            level, radius = out[place, 0], out[place, 1]
+            out[place, 0] = level + system[0, terms, lane]
             out[place, 1] = system[0, 0, lane]
             for axis in range(axes):
                 out[place, 2 + axis] = system[1 + axis, terms, lane] / radius
@@ -96,13 +98,18 @@ def _gather(
     stretch: float,
     local: np.ndarray,
     lane: int,
-) -> float:
-    """Copy one place's samples to a lane, as small numbers that suit float32. Returns the radius."""
+) -> tuple[float, float]:
+    """Copy one place's samples to a lane, relative to the level and radius that are returned."""
     axes, squared = len(place), 1e-60
     for axis in range(axes):
         squared += (rows[nearest[len(nearest) - 1], axis] - place[axis]) ** 2
     radius = stretch * np.sqrt(squared)
-    level = rows[nearest[0], axes]
+    # Differences from the surest value are small, which suits float32.
+    surest = nearest[0]
+    for row in nearest:
+        if rows[row, axes + 1] < rows[surest, axes + 1]:
+            surest = row
+    level = rows[surest, axes]
     for k in range(len(nearest)):
         row = nearest[k]
         for axis in range(axes):
@@ -110,7 +117,7 @@ def _gather(
         local[k, axes, lane] = rows[row, axes] - level
         for column in range(axes + 1, rows.shape[1]):
             local[k, column, lane] = rows[row, column]
-    return radius
+    return level, radius
 
 
 @helper
