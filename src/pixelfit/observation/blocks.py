@@ -23,6 +23,7 @@ _SMOOTH_FIRST = np.argsort(FREQUENCY, kind="stable")
 class Blocks:
     """N blocks of C channels. White noise gives every coefficient but the first its variance."""
 
+    pixels: np.ndarray  # (C, 64, N)
     coefficients: np.ndarray  # (C, 64, N)
     means: np.ndarray  # (C, N)
     clipped: np.ndarray  # (C, N): the share of pixels at the channel's lowest or highest value
@@ -54,7 +55,7 @@ class Blocks:
         at_limit = (known & ((pixels == low) | (pixels == high))).sum(axis=1, dtype=np.int16)
         count = np.maximum(count, 1)
         means = (pixels * known).sum(axis=1) / count
-        return cls(coefficients, means, at_limit / count, usable, overlap, whole)
+        return cls(pixels, coefficients, means, at_limit / count, usable, overlap, whole)
 
 
 def spread(count: int, most: int) -> np.ndarray:
@@ -68,7 +69,9 @@ def tiled(planes: np.ndarray, height: int = SIDE, width: int = SIDE) -> np.ndarr
     rows, columns = planes.shape[2] // height, planes.shape[3] // width
     blocks = planes[..., : rows * height, : columns * width]
     blocks = blocks.reshape(channels, depth, rows, height, columns, width)
-    return blocks.transpose(0, 3, 5, 1, 2, 4).reshape(channels, height * width, depth, rows, columns)
+    return blocks.transpose(0, 3, 5, 1, 2, 4).reshape(
+        channels, height * width, depth, rows, columns
+    )
 
 
 @cache

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from .blocks import FREQUENCY, Blocks
+from .correlated import correlated_noise
 from .floor import Bins, fit_curve, half_powers, is_plausible, level
+from .jpeg import jpeg_damage
 from .model import SPREAD, Observation
 from .noise import Curve, NoiseModel
 
+_MOST_COLOURS = 4
 _MIDDLE = (FREQUENCY >= 4) & (FREQUENCY < 8)
 _FINE = FREQUENCY >= 8
 
@@ -17,7 +20,10 @@ def estimate_noise_model(observations: Sequence[Observation]) -> NoiseModel:
     """The noise of the image that these windows were cut from."""
     blocks = Blocks.of(observations)
     curves = [_white_curve(blocks, channel) for channel in range(len(blocks.means))]
-    return NoiseModel.of(curves, list(blocks.means))
+    models = [NoiseModel.of(curves, list(blocks.means))]
+    if len(curves) <= _MOST_COLOURS:
+        models += filter(None, (correlated_noise(blocks), jpeg_damage(observations)))
+    return max(models, key=lambda model: float(np.sum(model.std**2)))
 
 
 def _white_curve(blocks: Blocks, channel: int) -> Curve:
@@ -42,7 +48,10 @@ def _white_curve(blocks: Blocks, channel: int) -> Curve:
     more_fine = bins.typical(fines, 0.5, 0.9) - fine
     fading = np.clip(more_fine / np.maximum(more_middle, rounding), 0, 0.4)
     excess = np.maximum(middle - fine * (1 + 1.5 * chance), 0)
-    texture = np.minimum(excess * fading / (1 - fading), fine)
+    # Where all blocks are alike, only a spectrum that is still falling at its end gives it away.
+    fall = (fine - bins.mean(half_powers(power, FREQUENCY >= 10))) - 1.5 * chance * fine
+    texture = np.maximum(excess * fading / (1 - fading), np.minimum(3 * fall, excess / 2))
+    texture = np.minimum(texture, fine)
     variances = fine - texture
     doubt = texture + 0.2 * np.minimum(excess, fine)
     errors = np.hypot(np.hypot(chance, 0.03) * fine, doubt) + rounding

@@ -1,0 +1,94 @@
+"""JPEG damage, found from the steps to which the pixels' cosine coefficients were rounded."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from .blocks import FREQUENCY, SIDE, cosine_transform, cosines, spread, tiled
+from .model import Observation
+from .noise import NoiseModel
+from .spectrum import autocovariance, standardised
+
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_COARSE = np.flatnonzero((FREQUENCY > 0) & (FREQUENCY < 4))
+_LINES = 96
+_MOST_BLOCKS = 2048
+# Steps are sought on a logarithmic scale, in normalised units.
+_SMALLEST, _RESOLUTION, _BINS = 0.2, 0.01, 1000
+K = dict(a=0.8, p=0.65, chroma=0.5, w=3.0, tilt=0.0)
+
+
+def jpeg_damage(observations: Sequence[Observation]) -> NoiseModel | None:
+    """The noise that stands for the damage, if the image went through JPEG at its present size."""
+    channels = len(observations[0].values)
+    colours = 3 if channels >= 3 else 1  # a further channel is alpha
+    planes = [_luma(observation.values[:colours]) for observation in observations]
+    most = _MOST_BLOCKS // len(planes)
+    parts = [_aligned_coefficients(plane, most) for plane in planes if min(plane.shape) >= 3 * SIDE]
+    if not parts:
+        return None
+    steps = [step for row in np.concatenate(parts, axis=1) if (step := _step(row))]
+    if len(steps) < 3 or np.mean(np.abs(np.log(steps / np.median(steps))) < 0.5) < 0.7:
+        return None
+    return _damage(float(np.median(steps)), colours, channels)
+
+
+def _luma(colours: np.ndarray) -> np.ndarray:
+    middle = colours[:, colours.shape[1] // 2]
+    return np.einsum("c,cyx->yx", _LUMA, middle) if len(middle) == 3 else middle[0]
+
+
+def _aligned_coefficients(plane: np.ndarray, most: int) -> np.ndarray:
+    """The (9, N) coarse coefficients of blocks on the grid where JPEG's would be."""
+    on_grid = plane[_grid_offset(plane.T) :, _grid_offset(plane) :]
+    blocks = tiled(on_grid[None, None]).reshape(1, SIDE * SIDE, -1)
+    return cosine_transform(blocks.take(spread(blocks.shape[-1], most), axis=2))[0, _COARSE]
+
+
+def _grid_offset(plane: np.ndarray) -> int:
+    """The column where blocks start: there the finest cosines, mostly rounded to 0, are least."""
+    lines = plane[spread(len(plane), _LINES)]
+    count = lines.shape[1] // SIDE - 1
+    runs = np.lib.stride_tricks.sliding_window_view(lines, SIDE, axis=1)[:, : count * SIDE]
+    finest = np.einsum("yxi,ki->kyx", runs, cosines()[-2:].astype(np.float32))
+    size = np.log(np.square(finest).sum(axis=0) + np.float32(0.1))
+    return int(size.reshape(-1, SIDE).sum(axis=0).argmin())
+
+
+def _step(coefficients: np.ndarray) -> float:
+    """The step of which most coefficients are multiples, or 0."""
+    sizes = np.log(np.maximum(np.abs(coefficients), _SMALLEST) / _SMALLEST) / _RESOLUTION
+    counts = np.bincount(np.rint(sizes).astype(int), minlength=_BINS)[1:_BINS].astype(float)
+    multiples, comb = _comb()
+    near, agreement = (np.correlate(counts, taps) for taps in (np.ones(len(comb)), comb))
+    significance = agreement / np.sqrt(near + 1)
+    best = int(significance.argmax())
+    step = _SMALLEST * np.exp((best + 1) * _RESOLUTION) / multiples[0]
+    # A drawn pattern repeats a few values too, but seldom with either sign.
+    rounded = np.rint(coefficients / step)
+    both_signs = min(np.sum(rounded == 1), np.sum(rounded == -1)) > np.sum(np.abs(rounded) == 1) / 8
+    found = significance[best] > 2.5 and agreement[best] > 0.3 * near[best] and both_signs
+    return float(step) if found else 0.0
+
+
+@cache
+def _comb() -> tuple[np.ndarray, np.ndarray]:
+    """Sizes from half a step on, and their votes; a fraction of the true step gets weaker ones."""
+    multiples = np.exp(np.arange(np.log(0.5), np.log(5.5), _RESOLUTION))
+    return multiples, np.cos(2 * np.pi * multiples) * np.maximum(multiples, 1) ** -0.3
+
+
+def _damage(step: float, colours: int, channels: int) -> NoiseModel:
+    variance = (K["a"] * step ** K["p"]) ** 2
+    components = np.zeros((channels, colours))
+    components[:colours, 0] = 1
+    luma = (1 + FREQUENCY) ** -K["tilt"]
+    powers = [luma / luma.mean()]
+    if colours == 3:
+        components[:3, 1:] = np.array([[0, 1.402], [-0.344, -0.714], [1.772, 0]])
+        chroma = 1 / (1 + (FREQUENCY / K["w"]) ** 4)
+        powers += [K["chroma"] * chroma / chroma.mean()] * 2
+    variances, correlation = standardised(autocovariance(components, variance * np.array(powers)))
+    white = colours == 1 and not K["tilt"]
+    return NoiseModel(np.sqrt(variances), None, None if white else correlation, compressed=True)

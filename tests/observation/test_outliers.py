@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+from skimage import data
+
+from pixelfit.observation.gaps import smooth_guess
+from pixelfit.observation.outliers import _median, find_outliers
+
+PHOTO = data.camera()[80:208, 180:308].astype(float)
+
+
+def found(image, known=None, temporal=False):
+    values = np.asarray(image, np.float32).reshape((1,) * (4 - np.ndim(image)) + np.shape(image))
+    known = np.ones(values.shape, bool) if known is None else known.reshape(values.shape)
+    return find_outliers(smooth_guess(values, known), known, temporal).reshape(np.shape(image))
+
+
+def sky(shape=(96, 96)):
+    return np.random.default_rng(0).normal(20, 1, shape)
+
+
+def test_median_matches_scipy():
+    values = sky((2, 21, 37)).astype(np.float32)
+    assert np.array_equal(_median(values), ndimage.median_filter(values, (1, 5, 5), mode="mirror"))
+
+
+@pytest.mark.parametrize("share", [0.02, 0.2, 0.4])
+def test_salt_and_pepper(share):
+    rng = np.random.default_rng(1)
+    hit = rng.random(PHOTO.shape) < share
+    image = np.where(hit, 255 * rng.integers(0, 2, hit.shape), PHOTO)
+    outliers = found(image)
+    assert outliers[np.abs(image - PHOTO) > 60].mean() > 0.93
+    assert outliers[~hit].mean() < 0.01
+
+
+@pytest.mark.parametrize("share", [0.02, 0.2])
+def test_impulses_of_any_value(share):
+    rng = np.random.default_rng(1)
+    hit = rng.random(PHOTO.shape) < share
+    image = np.where(hit, rng.integers(0, 256, hit.shape), PHOTO)
+    outliers = found(image)
+    assert outliers[np.abs(image - PHOTO) > 60].mean() > 0.9
+    assert outliers[~hit].mean() < 0.03
+
+
+@pytest.mark.parametrize("height", [-15, 15, 1e4])
+def test_hot_pixels_and_short_tracks(height):
+    hit = np.zeros((96, 96), bool)
+    hit[0, 0] = hit[10, 10] = hit[30, 20:26] = hit[70:72, 70:72] = True
+    hit[np.arange(50, 56), np.arange(40, 46)] = True
+    outliers = found(sky() + height * hit)
+    assert outliers[hit].all()
+    assert outliers[~hit].mean() < 0.003
+
+
+def test_hot_pixel_on_a_flat_image():
+    image = np.zeros((20, 20))
+    image[5, 7] = 9
+    assert np.array_equal(found(image), image > 0)
+
+
+@pytest.mark.parametrize("peak", [8, 40, 5000])
+@pytest.mark.parametrize("width", [2, 3])
+def test_stars_are_spared(peak, width):
+    rng = np.random.default_rng(2)
+    centres = np.mgrid[8:96:16, 8:96:16].reshape(2, -1).T + rng.uniform(-0.5, 0.5, (36, 2))
+    y, x = np.indices((96, 96))
+    stars = sum(2.0 ** (-4 * ((y - v) ** 2 + (x - u) ** 2) / width**2) for v, u in centres)
+    assert found(sky() + peak * stars)[stars > 0.3].mean() < (0.03 if peak < 10 else 1e-9)
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+@pytest.mark.parametrize("slope", [0, 0.3, 1])
+def test_thin_lines_are_spared(slope, noise):
+    line = np.zeros((96, 96), bool)
+    line[np.rint(20 + slope * np.arange(60)).astype(int), 20 + np.arange(60)] = True
+    assert not found(noise * sky() + 60 * line)[line].any()
+
+
+def test_corners_and_saturated_areas_are_spared():
+    image = sky()
+    image[20:50, 30:60] = 255
+    assert not found(image)[20:50, 30:60].any()
+
+
+def test_a_line_through_slices_is_spared_but_a_hot_pixel_is_not():
+    volume, z = sky((8, 32, 32)), np.arange(8)
+    volume[z, 5 + z, 6] = volume[z, 25, 25] = 90
+    outliers = found(volume)
+    assert not outliers[z, 5 + z, 6].any() and outliers[z, 25, 25].all()
+    assert found(volume, temporal=True)[z, 5 + z, 6].all()
+
+
+@pytest.mark.parametrize("mean", [0.02, 0.3, 3, 50])
+def test_photons_are_not_outliers(mean):
+    counts = np.random.default_rng(3).poisson(mean, (128, 128))
+    assert counts[found(counts)].sum() < 0.005 * counts.sum()
+
+
+def test_gaps_are_never_outliers_and_make_none():
+    image, known = sky(), np.random.default_rng(4).random((96, 96)) < 0.5
+    image[40, 40], known[40, 40] = 200, True
+    outliers = found(image, known)
+    assert outliers[40, 40] and outliers.mean() < 0.003 and not outliers[~known].any()
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 7), (2, 2), (9, 1), (3, 3)])
+def test_any_size(shape):
+    assert not found(np.ones(shape)).any()
+    assert found(sky(shape)).mean() < 0.5
