@@ -1,0 +1,122 @@
+"""The settings of He and Siu's super-resolution by Gaussian-process regression (CVPR 2011)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, Literal
+
+import numpy as np
+
+from ...observation.model import Observation
+from ..base import Effort, Outline, Restorer
+
+_OVERLAPS = {"fast": 0.2, "balanced": 0.4, "best": 0.7}  # as shares of the window
+_CHOICES = {
+    "selection": ("detail", "grid"),
+    "stages": ("both", "interpolation", "deblurring"),
+    "prior_mean": ("neighbours", "window", "zero"),
+    "colour": ("guided", "luma", "separate"),
+    "deblurs_residual": (True, False),
+    "fit_hyperparameters": (True, False),
+    "back_projection": (True, False),
+    "window_grows": (True, False),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class GPR:
+    """Upscaling that regresses each pixel on its neighbours, window by window.
+
+    The defaults are the best variant measured; `GPR.published()` is the paper's method.
+
+    Parameters
+    ----------
+    window : the side of a window, in input pixels
+    overlap : the pixels that adjacent windows share; by default it follows `effort`
+    samples : the most training pixels in a window
+    selection : "detail" favours the pixels that are hardest to predict; "grid" spaces them evenly
+    stages : "interpolation", "deblurring" or "both"
+    prior_mean : "neighbours" (their average), "window" (its average) or "zero" (the darkest value)
+    deblurs_residual : deblurring learns what the reduction lost, from a pixel and its neighbours,
+        and not the pixel itself from its neighbours alone
+    fit_hyperparameters : maximise each window's marginal likelihood, from `length` and `noise`
+    length, noise : of the covariance, where 1 is the range of a typical photograph
+    back_projection : return to the observed data, as far as their noise allows
+    step : the largest factor of one step; larger scales take several equal steps
+    window_grows : windows cover the same part of the scene in every step
+    colour : "luma" enlarges chroma bicubically, "guided" gives each channel its local share of the
+        luma's new detail, and "separate" regresses every channel
+    """
+
+    window: int = 10
+    overlap: int | None = None
+    samples: int = 32
+    selection: Literal["detail", "grid"] = "detail"
+    stages: Literal["both", "interpolation", "deblurring"] = "both"
+    prior_mean: Literal["neighbours", "window", "zero"] = "neighbours"
+    deblurs_residual: bool = True
+    fit_hyperparameters: bool = False
+    length: float = 0.45
+    noise: float = 0.045
+    back_projection: bool = True
+    step: float = 1.5
+    window_grows: bool = False
+    colour: Literal["guided", "luma", "separate"] = "guided"
+
+    def __post_init__(self) -> None:
+        for name, allowed in _CHOICES.items():
+            if (value := getattr(self, name)) not in allowed:
+                raise ValueError(f"{name} must be one of {allowed}, not {value!r}")
+        self._check_range("window", Integral, 2, 64)
+        if self.overlap is not None:
+            self._check_range("overlap", Integral, 0, self.window - 1)
+        self._check_range("samples", Integral, 1, 1024)
+        self._check_range("length", Real, 0.001, 100)
+        self._check_range("noise", Real, 0.001, 100)
+        self._check_range("step", Real, 1.2, np.inf)
+
+    @classmethod
+    def published(cls, **changes: Any) -> "GPR":
+        """The method as the paper gives it, with any `changes`."""
+        paper = cls(
+            window=20,
+            overlap=13,
+            samples=81,
+            selection="grid",
+            prior_mean="zero",
+            deblurs_residual=False,
+            fit_hyperparameters=True,
+            length=0.223,
+            noise=0.05,
+            back_projection=False,
+            step=2,
+            window_grows=True,
+            colour="luma",
+        )
+        return replace(paper, **changes)
+
+    def reach(self, outline: Outline) -> tuple[int, int, int]:
+        if not (max(outline.scales) > 1 or getattr(outline, "upscales", False)):
+            raise ValueError(
+                'method "gpr" only upscales; "patch" and "steering" also denoise, fill and deblur'
+            )
+        if outline.scales[0] != 1:
+            raise ValueError(
+                'method "gpr" enlarges each slice alone, so the scale across slices must be 1; '
+                'use scale=(1, s, s), or method "patch"'
+            )
+        return (0, self.window + 8, self.window + 8)
+
+    def fit(self, samples: Sequence[Observation], effort: Effort) -> Restorer:
+        from .stages import enlarge
+
+        overlap = int(self.window * _OVERLAPS[effort]) if self.overlap is None else self.overlap
+        black = min(float(sample.values.min()) for sample in samples)
+        return partial(enlarge, replace(self, overlap=overlap), black)
+
+    def _check_range(self, name: str, kind: type, low: float, high: float) -> None:
+        value: Any = getattr(self, name)
+        if not (isinstance(value, kind) and low <= getattr(self, name) <= high):
+            number = "a whole number" if kind is Integral else "a number"
+            raise ValueError(f"{name} must be {number} from {low:g} to {high:g}, not {value!r}")
