@@ -26,6 +26,7 @@ class Outline:
     temporal: bool
     fills: bool  # estimates inside gaps will be kept
     effort: Effort
+    upscales: bool = False  # even if by 1
 
 
 @runtime_checkable

@@ -34,6 +34,16 @@ class Observation:
         """The (C, Z, Y, X) shape of the result."""
         return (len(self.values), *self.sampling.shape)
 
+    @property
+    def is_direct(self) -> bool:
+        """A is the identity."""
+        return self.sampling.is_identity and self.blur is None
+
+    @property
+    def is_exact(self) -> bool:
+        """The known pixels are the truth itself."""
+        return self.is_direct and not self.noise.std.any()
+
     def crop(self, region: Region) -> "Observation":
         """The observation of a (Z, Y, X) region."""
 

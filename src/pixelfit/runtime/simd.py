@@ -193,6 +193,27 @@ def lowest_bit(builder: Any, bits: Any) -> Any:
     return builder.cttz(bits, cgutils.false_bit)
 
 
+@_primitive(types.int64, "aivv")
+def store_up_to(builder: Any, data: Any, index: Any, value: Any, limit: Any) -> Any:
+    """Store, side by side, the lanes that do not exceed `limit`, and count them.
+
+    The rest of the 16 places are overwritten with anything.
+    """
+    chosen = builder.fcmp_ordered("<=", value, limit)
+    name = f"llvm.experimental.vector.compress.v{LANES}f32"
+    packed = _call(builder, name, _FLOATS, value, chosen, ir.Constant(_FLOATS, ir.Undefined))
+    builder.store(packed, _address(builder, data, index), align=4)
+    return builder.ctpop(builder.zext(builder.bitcast(chosen, ir.IntType(LANES)), ir.IntType(64)))
+
+
+@_primitive(_VECTOR, "vii")
+def tagged(builder: Any, value: Any, first: Any, mask: Any) -> Any:
+    """Replace the low bits under `mask` by first, first + 1, ...: sortable keys that know their place."""
+    first, mask = (_broadcast(builder, builder.trunc(each, _INT)) for each in (first, mask))
+    high = builder.and_(builder.bitcast(value, _INTS), builder.not_(mask))
+    return builder.bitcast(builder.or_(high, builder.add(first, _LANE_NUMBERS)), _FLOATS)
+
+
 @_primitive(_VECTOR, "v")
 def sqrt(builder: Any, value: Any) -> Any:
     return _call(builder, f"llvm.sqrt.v{LANES}f32", _FLOATS, value)

@@ -29,13 +29,13 @@ def available_workers() -> int:
 
 
 @contextmanager
-def threads(workers: int) -> Iterator[None]:
+def threads(workers: int) -> Iterator[ThreadPoolExecutor]:
     """Let `parallel_map` use this many threads. An exception, such as Ctrl-C, stops them all."""
     stopped, before = threading.Event(), (_state.pool, _state.workers)
     pool = ThreadPoolExecutor(workers, "pixelfit", setattr, (_state, "stopped", stopped))
     _state.pool, _state.workers = pool if workers > 1 else None, workers
     try:
-        yield
+        yield pool
     finally:
         _state.pool, _state.workers = before
         stopped.set()

@@ -29,6 +29,8 @@ def real_array(name: str, value: Any, kinds: str = "iuf") -> Any:
     if array.dtype.kind not in kinds:
         hint = "; read files with pixelfit.read" if isinstance(value, str | os.PathLike) else ""
         raise TypeError(f"{name} must hold integers or floats, not {array.dtype}{hint}")
+    if np.isnan(array.size):
+        raise ValueError(f"{name} has chunks of unknown size; call its compute_chunk_sizes() first")
     if array.size == 0:
         raise ValueError(f"{name} has shape {array.shape}; every axis needs at least one entry")
     return array

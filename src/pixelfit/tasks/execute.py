@@ -11,15 +11,11 @@ from ..runtime.threads import threads
 from . import checks
 from .job import Job
 from .request import Request
-from .source import Source
+from .source import Source, require_known
 from .survey import candidate_windows, informative
 from .tiled import Progress, run_tiles
 
 _log = logging.getLogger("pixelfit")
-
-
-def is_chunked(source: Source) -> bool:
-    return checks.is_lazy(source.pixels)
 
 
 def samples_of(source: Source) -> list[Source]:
@@ -47,7 +43,7 @@ def execute(
         raise TypeError(
             f"progress must be True, False or a function of the share done, not {progress!r}"
         )
-    if is_chunked(source):
+    if source.is_lazy:
         from .chunked import run_chunks
 
         pixels, std = run_chunks(request, source, leave)
@@ -63,15 +59,11 @@ def _run_in_memory(
     shape = request.layout.original_shape((*source.pixels.shape[:2], *request.sampling.shape))
     std_bytes = request.std_dtype.itemsize if request.return_std else 0
     checks.fits_in_memory(shape, request.dtype.itemsize + 1 + std_bytes)
-    if request.fills and not source.known().any(axis=(2, 3, 4)).all():
-        raise ValueError("there is nothing to fill from: every channel needs a known pixel")
+    if request.fills:
+        require_known(source)
     with threads(workers), progress_callback(progress) as report:
-        pixels, gaps, std = run_tiles(fit_job(request, samples_of(source)), source, report)
-    if leave is not None:
-        gaps |= leave
-        np.copyto(pixels, np.ma.getdata(source.pixels), where=leave)
-        if std is not None:
-            std[leave] = np.nan
+        restored = run_tiles(fit_job(request, samples_of(source)), source, report)
+    pixels, gaps, std = restored if leave is None else restored.leaving(leave, source.pixels)
     if np.ma.isMaskedArray(source.pixels):
         pixels = np.ma.MaskedArray(pixels, gaps, fill_value=source.pixels.fill_value)
     return pixels, std

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from . import checks
 from .request import Request
 from .source import Source
 
@@ -20,7 +19,7 @@ def left_empty(request: Request, source: Source, holes_only: bool, max_distance:
         )
     if not holes_only and max_distance is None:
         return None
-    if checks.is_lazy(source.pixels):
+    if source.is_lazy:
         from .chunked_footprint import left_empty_lazily
 
         return left_empty_lazily(request, source, holes_only, max_distance)

@@ -26,6 +26,14 @@ class Restored(NamedTuple):
     gaps: np.ndarray  # True where the input's gaps were left
     std: np.ndarray | None
 
+    def leaving(self, leave: np.ndarray, given: np.ndarray) -> "Restored":
+        """Turn the pixels in `leave` back into the gaps of the input `given`, in place."""
+        np.logical_or(self.gaps, leave, out=self.gaps)
+        np.copyto(self.pixels, np.ma.getdata(given), where=leave)
+        if self.std is not None:
+            self.std[leave] = np.nan
+        return self
+
 
 @dataclass(frozen=True, eq=False)
 class Observer:
@@ -71,7 +79,7 @@ class Observer:
             known &= ~find_outliers(smooth_guess(values, known), known, request.layout.temporal)
         if backdrop is not None:
             deep = ~near(known, DEEP)
-            values, known = np.where(deep, backdrop, values), known | deep
+            values, known = np.where(deep, backdrop[: len(values)], values), known | deep
         complete = known.all()
         if not complete:
             values = smooth_guess(values, known)
@@ -114,7 +122,7 @@ class Job:
 
     def estimate(self, observation: Observation) -> np.ndarray:
         """The method's result in normalised units, shot by shot."""
-        if _is_exact(observation) and observation.known is None:
+        if observation.is_exact and observation.known is None:
             return observation.values
         if not observation.temporal:
             return self.restorer(observation)
@@ -130,21 +138,27 @@ class Job:
     def run(self, block: Source, core: Region, backdrop: np.ndarray | None = None) -> Restored:
         """Restore the region `core` of one volume, given the input's `request.window(core)`.
 
-        `backdrop` is the window's coarse fill, as normalised (C, Z, Y, X) values.
+        `backdrop` is the window's coarse fill, in normalised units: see `pyramid.backdrop`.
         """
         request, units = self.observer.request, self.observer.units
         window = request.window(core)
         sampling = request.sampling.crop(window[1:])
         inner = (slice(None), *within(request.span(core), request.span(window))[1:])
+        given = block.known()[0]
+        if backdrop is None and not given.any():  # the empty parts of a mosaic cost nothing
+            kept = sampling.replicate(np.ma.getdata(block.pixels)[0])[inner][None]
+            unknown = (
+                None if self.errors is None else np.full(kept.shape, np.nan, request.std_dtype)
+            )
+            return Restored(kept.astype(request.dtype), np.ones(kept.shape, bool), unknown)
         observation = self.observer.observe(block, sampling, backdrop)
         estimate = self.estimate(observation)
         pixels = units.restore(estimate[inner], request.dtype, request.gain)
 
-        given = block.known()[0]
         gaps = np.zeros_like(pixels, bool) if request.fills else ~sampling.replicate(given)[inner]
         untouched = gaps
-        if sampling.is_identity and request.blur is None:
-            trusted = given if observation.known is None else given & observation.known
+        trusted = given if observation.known is None else given & observation.known
+        if observation.is_direct:
             untouched = gaps | (trusted & (observation.noise.std == 0))[inner]
         if untouched.any():
             np.copyto(
@@ -153,15 +167,11 @@ class Job:
 
         if self.errors is None:
             return Restored(pixels[None], gaps[None], None)
+        coarse_std = None
         if backdrop is not None:  # what the backdrop supplied was never measured
-            observation = replace(observation, known=given)
-        std = self.errors(observation, estimate, self.estimate)[inner] * (
-            units.scale * request.gain
-        )
+            observation, coarse_std = replace(observation, known=trusted), backdrop[len(given) :]
+        std = self.errors(observation, estimate, coarse_std)[inner] * (units.scale * request.gain)
+        if request.dtype.kind != "f":
+            std = np.sqrt(std**2 + (std > 0) / 12)  # rounding is an error too
         std[gaps] = np.nan
         return Restored(pixels[None], gaps[None], std.astype(request.std_dtype)[None])
-
-
-def _is_exact(observation: Observation) -> bool:
-    direct = observation.sampling.is_identity and observation.blur is None
-    return direct and not observation.noise.std.any()

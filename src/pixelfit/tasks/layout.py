@@ -49,12 +49,20 @@ class Layout:
 
     def canonical(self, array: Any) -> Any:
         """A five-axis view of a NumPy or Dask array."""
+        if hasattr(array, "__dask_graph__"):
+            from .chunk_graph import rearranged
+
+            return rearranged(array, self.canonical, self.roles)
         ordered = array.transpose([axis for axis in self.roles if axis is not None])
         return ordered[tuple(None if axis is None else slice(None) for axis in self.roles)]
 
     def original(self, array: Any) -> Any:
         """The inverse of `canonical`."""
         present = [axis for axis in self.roles if axis is not None]
+        if hasattr(array, "__dask_graph__"):
+            from .chunk_graph import rearranged
+
+            return rearranged(array, self.original, [self.roles.index(a) for a in sorted(present)])
         squeezed = array[tuple(0 if axis is None else slice(None) for axis in self.roles)]
         return squeezed.transpose([present.index(axis) for axis in range(len(present))])
 

@@ -8,7 +8,8 @@ from ..observation.gaps import near
 from ..observation.noise import NoiseModel
 from ..observation.sampling import Sampling
 from ..runtime.tiles import Region, grown, within
-from .job import Job, Observer
+from .job import Job, Observer, Restored
+from .request import Request
 from .source import Source, Units
 
 
@@ -32,16 +33,24 @@ def halve(block: Source, units: Units) -> np.ndarray:
     return np.where(usable, values / np.maximum(count, 1), np.float32(np.nan))
 
 
-def coarser(job: Job) -> Job:
-    """The job that fills what `halve` makes of this job's input."""
-    request, units = job.observer.request, job.observer.units
+def coarser_request(request: Request) -> Request:
     extent = halved_extent(request.extent)
-    request = replace(
+    return replace(
         request, extent=extent, dtype=np.dtype(np.float32), sampling=Sampling.of(extent[1:])
     )
+
+
+def coarser(job: Job) -> Job:
+    """The job that fills what `halve` makes of this job's input."""
+    request, units = coarser_request(job.observer.request), job.observer.units
     unchanged = Units(0 * units.offset, np.ones_like(units.scale))
     exact = NoiseModel.white(np.zeros(len(units.scale)))
-    return Job(Observer(request, unchanged, exact), job.restorer, None)
+    return Job(Observer(request, unchanged, exact), job.restorer, job.errors)
+
+
+def backdrop(coarse: Restored) -> np.ndarray:
+    """What the finer level needs: the filled channels, then their standard errors if any."""
+    return coarse.pixels if coarse.std is None else np.concatenate([coarse.pixels, coarse.std], 1)
 
 
 @dataclass(frozen=True)

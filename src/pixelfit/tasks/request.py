@@ -28,6 +28,7 @@ class Request:
     method: Method
     effort: Effort
     fills: bool
+    upscales: bool
     robust: bool
     return_std: bool
     gain: float  # multiplies the result
@@ -36,7 +37,9 @@ class Request:
     def reach(self) -> tuple[int, ...]:
         """The margin that a tile needs along B, Z, Y and X, in input pixels."""
         scales, temporal = self.sampling.scales, self.layout.temporal
-        outline = Outline(self.extent[1:], scales, self.blur, temporal, self.fills, self.effort)
+        outline = Outline(
+            self.extent[1:], scales, self.blur, temporal, self.fills, self.effort, self.upscales
+        )
         return (0, *self.method.reach(outline))
 
     @property
@@ -55,6 +58,7 @@ class Request:
 def prepare(
     image: Any,
     *,
+    upscales: bool = False,
     scale: Any = 1,
     sampling: str = "auto",
     keep_flux: bool = False,
@@ -91,6 +95,7 @@ def prepare(
         method=checks.method(method),
         effort=checks.choice("effort", effort, get_args(Effort)),
         fills=fills,
+        upscales=upscales,
         robust=bool(robust),
         return_std=bool(return_std),
         gain=1 / float(np.prod(operator.scales)) if keep_flux else 1.0,

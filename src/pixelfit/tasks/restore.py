@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ..methods.base import Effort, Method
 from ..observation.noise import NoiseModel
 from .containers import accepts_containers
-from .execute import execute, is_chunked, samples_of
+from .execute import execute, samples_of
 from .footprint import left_empty
 from .job import Observer
 from .layout import ChannelAxis
@@ -66,7 +66,9 @@ def upscale(
     >>> pf.upscale(np.eye(20), (2, 1.5)).shape
     (40, 30)
     """
-    return _restore(image, options, scale=scale, sampling=sampling, keep_flux=keep_flux)
+    return _restore(
+        image, options, upscales=True, scale=scale, sampling=sampling, keep_flux=keep_flux
+    )
 
 
 @accepts_containers
@@ -128,7 +130,7 @@ def estimate_noise(
     The model prints readably, and every task's `noise=` accepts it.
     """
     request, source = prepare(image, channel_axis=channel_axis, time_axis=time_axis)
-    if is_chunked(source):
+    if source.is_lazy:
         from .chunked import computed_samples
 
         samples = computed_samples(source)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..observation.model import SPREAD
 from ..runtime.tiles import Region
+from . import checks
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,10 @@ class Source:
         """The (B, Z, Y, X) shape that regions refer to."""
         return (self.pixels.shape[0], *self.pixels.shape[2:])
 
+    @property
+    def is_lazy(self) -> bool:
+        return any(map(checks.is_lazy, (self.pixels, self.missing, self.noise)))
+
     def crop(self, region: Region) -> "Source":
         index = with_channels(region)
         parts = (self.pixels, self.missing, self.noise)
@@ -37,6 +42,11 @@ class Source:
         if self.noise is not None:
             known &= np.isfinite(self.noise)
         return known
+
+
+def require_known(source: Source) -> None:
+    if not source.known().any(axis=(2, 3, 4)).all():
+        raise ValueError("there is nothing to fill from: every channel needs a known pixel")
 
 
 def with_channels(region: Region) -> Region:

@@ -65,4 +65,4 @@ def _coarse_fill(job: Job, source: Source) -> np.ndarray | None:
         halved[with_channels(region)] = pyramid.halve(source.crop(doubled), job.observer.units)
 
     parallel_run(halve, split(extent, (1, *sides_for(extent[1:], 512**2))))
-    return run_tiles(pyramid.coarser(job), Source(halved)).pixels
+    return pyramid.backdrop(run_tiles(pyramid.coarser(job), Source(halved)))
