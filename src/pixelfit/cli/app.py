@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from . import compare, demo, derive, explain, grid, restore
+from . import compare, demo, derive, explain, grid, restore, retime
 from .messages import describe, say, showing_notes
 
 FAILURE, INTERRUPTED = 1, 130
@@ -28,6 +28,7 @@ for command in (
     restore.denoise,
     restore.fill,
     restore.deblur,
+    retime.retime,
     derive.derive,
     grid.grid,
     compare.compare,

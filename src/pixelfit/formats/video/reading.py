@@ -1,0 +1,147 @@
+"""Reading a video: one pass to learn what it is, then its frames."""
+
+import logging
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...runtime.extras import require
+from .planes import PlaneFormat, Planes
+
+COLOUR_TAGS = ("colorspace", "color_range", "color_primaries", "color_trc")
+
+_BURST = 8  # frames in a row
+_BURSTS = 6  # at most, spread over the clip
+_log = logging.getLogger("pixelfit")
+
+
+class Frame(NamedTuple):
+    planes: Planes
+    time: int  # in ticks
+    duration: int
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """All that is known of a video but its pixels."""
+
+    path: Path
+    count: int
+    shape: tuple[int, int]  # as stored
+    format: PlaneFormat
+    siting: tuple[float, float]
+    tick: Fraction  # in seconds
+    rate: Fraction
+    aspect: Fraction | None  # a pixel's width over its height
+    colour: dict[str, int]
+    display: tuple[int, ...] | None  # the 3 x 3 matrix by which a player turns the frames
+
+    @property
+    def sideways(self) -> bool:
+        return self.display is not None and abs(self.display[0]) < abs(self.display[1])
+
+    def as_stored(self, shown: np.ndarray) -> np.ndarray:
+        """An array whose last two axes lie as a player shows them, turned as the frames are."""
+        a, b, _, c, d = (self.display or (1, 0, 0, 0, 1))[:5]
+        down, along = (b, c) if self.sideways else (d, a)
+        unflipped = shown[..., :: -1 if down < 0 else 1, :: -1 if along < 0 else 1]
+        return unflipped.swapaxes(-2, -1) if self.sideways else unflipped
+
+    def frames(self) -> Generator[Frame, None, None]:
+        """Every frame in order. One with no usable timestamp follows on from the last."""
+        usual, last = max(round(1 / (self.rate * self.tick)), 1), None
+        with opened(self.path) as container:
+            for frame in container.decode(main_stream(container)):
+                time = frame.pts if frame.pts is not None else frame.dts
+                if time is None or (last is not None and time <= last.time):
+                    time = 0 if last is None else last.time + last.duration
+                last = Frame(self.format.unpack(frame), time, frame.duration or usual)
+                yield last
+
+
+def survey(path: Path) -> tuple[Clip, dict[int, list[Planes]]]:
+    """The clip, and a few bursts of frames from all over it, by their first frame's number.
+
+    It decodes everything, so that a damaged file is refused before the work starts.
+    """
+    with opened(path) as container:
+        stream = main_stream(container)
+        frames = _decoded(container, stream)
+        if (first := next(frames, None)) is None:
+            raise ValueError("it has no frames")
+        format, shape = PlaneFormat.holding(first.format), (first.height, first.width)
+        bursts: dict[int, list[Planes]] = {}
+        stride = _BURST
+        for number, frame in enumerate(chain([first], frames)):
+            _check_frame(frame, number, shape)
+            if number == _BURSTS * stride:
+                stride *= 2
+                bursts = {start: burst for start, burst in bursts.items() if start % stride == 0}
+            if number % stride < _BURST:
+                bursts.setdefault(number - number % stride, []).append(format.unpack(frame))
+        matrix = first.side_data.get("DISPLAYMATRIX")
+        clip = Clip(
+            path=path,
+            count=number + 1,
+            shape=shape,
+            format=format,
+            colour={tag: int(getattr(first, tag)) for tag in COLOUR_TAGS},
+            display=None if matrix is None else tuple(np.frombuffer(matrix, np.int32).tolist()),
+            tick=Fraction(stream.time_base),
+            rate=Fraction(stream.average_rate or stream.guessed_rate or 25),
+            aspect=stream.sample_aspect_ratio or None,
+            siting=format.siting(first),
+        )
+    return clip, bursts
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    """The file's container. Whatever is wrong with it becomes an error that names it."""
+    av = require("av", "video")
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is not a regular file")
+    path.open("rb").close()
+    try:
+        # An absolute path, so that a colon in the name is not taken for a protocol.
+        with av.open(str(path.absolute()), metadata_errors="surrogateescape") as container:
+            yield container
+    except (av.FFmpegError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise ValueError(f"{path} cannot be read as video: {reason}") from error
+
+
+def main_stream(container: Any) -> Any:
+    """The first video stream that is not a cover picture."""
+    for stream in container.streams.video:
+        if not stream.disposition & stream.disposition.attached_pic:
+            if stream.codec_context is None:
+                raise ValueError("there is no decoder for its pictures")
+            return stream
+    raise ValueError("it has no video stream")
+
+
+def _decoded(container: Any, stream: Any) -> Iterator[Any]:
+    """The stream's frames. A file that stops short of its stated length gets a warning."""
+    end = 0.0
+    for packet in container.demux():
+        if packet.pts is not None:
+            end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+        if packet.stream is stream:
+            yield from packet.decode()
+    stated = (container.duration or 0) / 1e6
+    if 0 < end < stated - max(0.5, 0.01 * stated):
+        _log.warning("%s stops after %.1f of %.1f s", Path(container.name).name, end, stated)
+
+
+def _check_frame(frame: Any, number: int, shape: tuple[int, int]) -> None:
+    if frame.interlaced_frame:
+        raise ValueError("it is interlaced; deinterlace it first, as with FFmpeg's bwdif filter")
+    if (frame.height, frame.width) != shape:
+        raise ValueError(f"its size changes at frame {number}; split it there")
