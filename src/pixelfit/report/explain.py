@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..formats import Raster
 from ..methods.gp.covariance import SQUARED_EXPONENTIAL, correlation, distances
-from ..methods.gp.likelihood import profile_likelihood
+from ..methods.gp.exact import GaussianProcess
 from ..methods.kernel.steering import steering_matrices
 from ..observation.model import SPREAD
 from ..runtime.extras import require
@@ -110,27 +110,15 @@ def _draw_covariances(
     blocks = sliding_window_view(np.pad(grey, 1, "reflect"), (3, 3))[within(window, context)]
     shape, blocks = blocks.shape[:2], blocks.reshape(-1, 9).astype(float)
     rings = np.delete(blocks, 4, axis=1)
-    apart = distances(rings, rings)
-    length = fitted_length(apart, blocks[:, 4] - blocks[:, 4].mean())
+    length = GaussianProcess(SQUARED_EXPONENTIAL).fit(rings, blocks[:, 4]).hyperparameters.length
     pixel = np.ravel_multi_index((at[0] - window[0].start, at[1] - window[1].start), shape)
+    apart = distances(rings[[pixel]], rings)
     cases = {"fitted length scale": 1, "too short (a tenth)": 0.1, "too long (ten times)": 10}
     for axes, (name, factor) in zip(panels, cases.items(), strict=True):
-        row = correlation(apart[pixel] / (factor * length), SQUARED_EXPONENTIAL)
+        row = correlation(apart / (factor * length), SQUARED_EXPONENTIAL)
         drawn = _show(axes, row.reshape(shape), window, vmin=0, vmax=1)
         axes.set_title(f"Covariance: {name}")
     axes.figure.colorbar(drawn, ax=panels, label="share of the signal's variance", shrink=0.9)
-
-
-def fitted_length(apart: np.ndarray, targets: np.ndarray) -> float:
-    """The length scale of the largest marginal likelihood, on a grid with the noise."""
-    lengths = (np.median(apart) or apart.max() or 1.0) * np.geomspace(0.25, 16, 13)
-
-    def likelihood(length: float) -> float:
-        signal = correlation(apart / length, SQUARED_EXPONENTIAL)
-        noises = np.geomspace(1e-4, 1, 5)
-        return max(profile_likelihood(signal + n * np.eye(len(apart)), targets)[0] for n in noises)
-
-    return float(max(lengths, key=likelihood))
 
 
 def _show(axes: "Axes", values: np.ndarray, window: Region, **style: Any) -> Any:

@@ -15,6 +15,7 @@ from .clues import local_mean, predicted
 
 Restore = Callable[[Observation], np.ndarray]
 
+_SEED = 0x5EED_CA11  # not one that made the gaps or the noise of a simulated input
 _HIDDEN_SHARE = 0.1
 _FAINT_NOISE = 2.0  # in normalised units; below it the data can stand in for the truth
 _KEPT_RESIDUAL = 0.1
@@ -35,7 +36,7 @@ def is_exact(observation: Observation) -> bool:
 
 def rehearse(observation: Observation, restore: Restore, pixels: float) -> Rehearsal | None:
     """Have `restore` make at most about `pixels` pixels. None if the window is too small."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(_SEED)
     if is_exact(observation):
         return _hide_and_fill(_middle(observation, pixels), restore, random)
     clean = observation.known is None and observation.noise.level < _FAINT_NOISE
