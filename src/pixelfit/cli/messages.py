@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 _current = threading.local()
 
@@ -65,6 +66,7 @@ def about(subject: str | None) -> Iterator[None]:
         _current.subject = None
 
 
+@cache
 def announce_compiling() -> None:
     """Explain the wait if kernels are about to be compiled. This imports Numba."""
     from ..runtime.compile import on_first_compile

@@ -40,6 +40,10 @@ Std = Annotated[
 ]
 Workers = Annotated[int | None, Option(min=1, metavar="N", help="Threads. [default: all cores]")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
+Lossless = Annotated[
+    bool,
+    Option("--lossless", help="Encode a video without loss; the default is visually lossless."),
+]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]
 
 

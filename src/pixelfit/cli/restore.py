@@ -1,5 +1,6 @@
 """The commands upscale, denoise, fill and deblur."""
 
+from dataclasses import fields
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,6 +11,7 @@ from .options import (
     Effort,
     EffortName,
     Inputs,
+    Lossless,
     Method,
     MethodName,
     Noise,
@@ -83,6 +85,7 @@ def upscale(
     workers: Workers = None,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
+    lossless: Lossless = False,
     scheduler: Scheduler = None,
     resume: Resume = False,
 ) -> None:
@@ -107,6 +110,7 @@ def denoise(
     workers: Workers = None,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
+    lossless: Lossless = False,
     scheduler: Scheduler = None,
     resume: Resume = False,
 ) -> None:
@@ -130,6 +134,7 @@ def fill(
     workers: Workers = None,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
+    lossless: Lossless = False,
     scheduler: Scheduler = None,
     resume: Resume = False,
 ) -> None:
@@ -151,6 +156,7 @@ def deblur(
     workers: Workers = None,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
+    lossless: Lossless = False,
     scheduler: Scheduler = None,
     resume: Resume = False,
 ) -> None:
@@ -166,9 +172,15 @@ def _per_axis(option: str, value: Any) -> Any:
     return value
 
 
-def _restore(task: str, noise: str, **given: Any) -> None:
-    plain = {name: v.value if isinstance(v, StrEnum) else v for name, v in given.items()}
-    parsed = parse_noise(noise)
+def _restore(task: str, **given: Any) -> None:
+    """Sort a command's options into where results go, how to work, and the task's own keywords."""
+    given = {name: v.value if isinstance(v, StrEnum) else v for name, v in given.items()}
+    given["noise"] = parse_noise(given["noise"])
     from .batch import run
+    from .destinations import Route
+    from .single import Order
 
-    run(task, noise=parsed, **plain)
+    inputs, ending = given.pop("inputs"), given.pop("ending")
+    places = Route(inputs[0], given.pop("output"), given.pop("std"), given.pop("report"))
+    manner = {field.name: given.pop(field.name) for field in fields(Order) if field.name in given}
+    run(Order(task, given, **manner), inputs, places, ending)

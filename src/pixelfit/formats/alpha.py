@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..observation.noise import NoiseModel
+from ..runtime.nodata import blockwise
 from .raster import Raster
-from .values import blockwise
 
 _REACH = 4  # pixels: further than an edge of the alpha channel moves
 _FAINT = 0.05  # below this opacity a pixel's own colour counts for less than its neighbours'

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime.nodata import blockwise
 from .orientation import turned_upright
 from .raster import Raster
 
@@ -15,7 +16,7 @@ _log = logging.getLogger("pixelfit")
 def mask(drawing: Raster, image: Raster) -> Any:
     """True where `drawing` marks a pixel of `image`: by being opaque, or else by not being zero."""
     marks = drawing.arranged("TZYXC")
-    marks = np.ma.filled(marks, 1) if drawing.nodata != 0 else np.ma.getdata(marks)
+    marks = _gaps_as(marks, drawing.nodata != 0)
     if drawing.alpha:
         opacity, marks = marks[..., -1:], marks[..., :-1]
         if opacity.min() < opacity.max():
@@ -29,11 +30,13 @@ def mask(drawing: Raster, image: Raster) -> Any:
 
 
 def noise_map(noise: Raster, image: Raster) -> Any:
-    return _aligned("noise map", replace(noise, pixels=_gaps_as(noise, np.nan)), image)
+    return _aligned(
+        "noise map", replace(noise, pixels=_gaps_as(noise.pixels.astype(float), np.nan)), image
+    )
 
 
 def point_spread(psf: Raster, image: Raster) -> Any:
-    grey = replace(psf, pixels=_gaps_as(psf, 0)).arranged("TZYXC")
+    grey = replace(psf, pixels=_gaps_as(psf.pixels.astype(float), 0)).arranged("TZYXC")
     if psf.alpha:
         grey = grey[..., :-1] * grey[..., -1:]
     if len(grey) > 1 or (grey.shape[-1] > 1 and not psf.colour):
@@ -44,8 +47,8 @@ def point_spread(psf: Raster, image: Raster) -> Any:
     return volume.arranged(image.spatial_axes)
 
 
-def _gaps_as(raster: Raster, value: float) -> Any:
-    return np.ma.filled(raster.pixels.astype(float), value)
+def _gaps_as(pixels: Any, value: float) -> Any:
+    return blockwise(lambda block: np.ma.filled(block, value), pixels)
 
 
 def _aligned(name: str, layer: Raster, image: Raster) -> Any:

@@ -29,7 +29,7 @@ def read(path: str | os.PathLike[str]) -> Raster:
     masked pixels. A file that cannot be read raises `ValueError` or `OSError` with its name.
     """
     path = Path(path)
-    format = _identify(path)
+    format = identify(path)
     _require(format, path)
     with blaming(path, format.name):
         return replace(format.read(path), format=format.name).squeezed()
@@ -55,8 +55,13 @@ def writing(path: Path, image: Raster | Any, overwrite: bool) -> Iterator[None]:
     with replacing(path, overwrite) as draft:
         format.write(draft, raster)
         yield
+    warn_if_unplaced(path, raster, format.name)
+
+
+def warn_if_unplaced(path: Path, raster: Raster, format: str) -> None:
+    """Say so if the image had a place on a map, in the sky or in a scanner, and now has none."""
     placed = raster.transform is not None or raster.format in ("FITS", "NIfTI", "DICOM")
-    if placed and format.name != (raster.format or "TIFF"):
+    if placed and format != (raster.format or "TIFF"):
         _log.warning("%s does not keep the input's world coordinates", path.name)
 
 
@@ -105,7 +110,8 @@ def sniff(path: Path) -> Format | None:
     return named_format(path) if named_format(path) in found else next(iter(found), None)
 
 
-def _identify(path: Path) -> Format:
+def identify(path: Path) -> Format:
+    """The format of a file whose name and first bytes agree."""
     if path.exists() and not path.is_file():
         raise ValueError(f"{path} is {'a folder' if path.is_dir() else 'not a regular file'}")
     named, found = named_format(path), sniff(path)

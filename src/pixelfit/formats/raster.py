@@ -150,6 +150,13 @@ class Raster:
         axes = "".join(axis for axis in self.axes if axis in "YX" or self.sizes[axis] > 1)
         return self if axes == self.axes else replace(self, pixels=self.arranged(axes), axes=axes)
 
+    def with_axes(self, axes: str) -> "Raster":
+        """The same pixels with their axes named anew, such as "TYX" for a plain stack of frames."""
+        axes = axes.upper()
+        if axes.find("C") == self.axes.find("C"):
+            return replace(self, axes=axes)
+        return replace(self, axes=axes, colour=None, alpha=None)
+
     def derived(self, pixels: Any, axes: str | None = None) -> "Raster":
         """Another quantity on the same grid, such as a slope or an error, with NaN in its gaps."""
         nodata = np.nan if pixels.dtype.kind == "f" and self.transform is not None else None

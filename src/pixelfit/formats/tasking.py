@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..observation.sampling import Axis
+from ..runtime.nodata import with_gaps, with_nodata
 from . import alpha, companions
 from .raster import Move, Raster
-from .values import rounded_keeping_sums, with_gaps, with_nodata
+from .values import rounded_keeping_sums
 
 _SHARP = 1e-3  # a Gaussian's sigma that blurs nothing
 
@@ -54,12 +55,7 @@ def relabelled(raster: Raster, named: dict[str, Any]) -> Raster:
         axes = {index: "Z" if axis == letter else axis for index, axis in axes.items()}
         if number is not None:
             axes[number % len(axes)] = letter
-    letters = "".join(axes.values())
-    if letters == raster.axes:
-        return raster
-    if letters.find("C") != raster.axes.find("C"):
-        return replace(raster, axes=letters, colour=None, alpha=None)
-    return replace(raster, axes=letters)
+    return raster.with_axes("".join(axes.values()))
 
 
 def task_keywords(raster: Raster, named: dict[str, Any]) -> dict[str, Any]:

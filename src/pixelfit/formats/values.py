@@ -1,85 +1,15 @@
-"""Between the numbers in a file and the values that they stand for: gaps and packing.
+"""Between the numbers in a file and the values that they stand for."""
 
-Everything here works pixel by pixel, on NumPy arrays and lazily on Dask arrays.
-"""
-
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..runtime.nodata import blockwise, gaps_of, representable, with_gaps, with_nodata
 from .raster import Raster, Storage
-
-
-def blockwise(function: Callable[[np.ndarray], np.ndarray], pixels: Any) -> Any:
-    if isinstance(pixels, np.ndarray):
-        return function(pixels)
-    return pixels.map_blocks(function, meta=function(pixels._meta))
 
 
 def native(pixels: np.ndarray) -> np.ndarray:
     return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
-
-
-def representable(value: float | None, dtype: np.dtype) -> Any:
-    """`value` in `dtype`, where it must be compared; None if no pixel could equal it."""
-    if value is None:
-        return None
-    if dtype.kind == "f":
-        # Headers round the largest float32 to a few digits, sometimes upwards.
-        largest = float(np.finfo(dtype).max)
-        if largest * (1 + 1e-5) < abs(value) < np.inf:
-            return None
-        return dtype.type(np.clip(value, -largest, largest) if np.isfinite(value) else value)
-    limits = np.iinfo(dtype)
-    return dtype.type(value) if limits.min <= value <= limits.max and value == int(value) else None
-
-
-def gaps_of(pixels: np.ndarray) -> np.ndarray:
-    """True where a pixel is masked or NaN."""
-    return np.ma.getmaskarray(pixels) | np.isnan(np.ma.getdata(pixels))
-
-
-def with_gaps(pixels: Any, nodata: float | None) -> Any:
-    """The pixels, masked where they equal `nodata`."""
-    value = representable(nodata, pixels.dtype)
-    if value is None:
-        return pixels
-
-    def mask(block: np.ndarray) -> np.ndarray:
-        data = np.ma.getdata(block)
-        return np.ma.MaskedArray(data, gaps_of(block) | (data == value), fill_value=value)
-
-    return blockwise(mask, pixels)
-
-
-def with_nodata(pixels: Any, nodata: float | None) -> Any:
-    """A plain array with `nodata` in the gaps and nowhere else. Without one, floats get NaN."""
-    value = representable(nodata, pixels.dtype)
-    if value is None and pixels.dtype.kind == "f":
-        value = pixels.dtype.type(np.nan)
-    return blockwise(partial(_mark_gaps, value=value), pixels)
-
-
-def _mark_gaps(block: np.ndarray, value: Any) -> np.ndarray:
-    data = np.ma.getdata(block)
-    if value is None:
-        if np.ma.is_masked(block):
-            raise ValueError("the image has gaps but no nodata value to mark them with")
-        return data
-    if np.isnan(value):
-        return np.ma.filled(block, value)
-    return np.where(gaps_of(block), value, np.where(data == value, _neighbour(value), data))
-
-
-def _neighbour(value: Any) -> Any:
-    """The closest value that no reader takes for `value`."""
-    if value.dtype.kind != "f":
-        return value - 1 if value > 0 else value + 1
-    limits = np.finfo(value.dtype)
-    # GDAL takes anything within a few float32 steps of nodata for nodata.
-    return value * value.dtype.type(1 - max(1e-6, limits.eps)) if value else limits.tiny
 
 
 def unpacked(stored: np.ndarray, storage: Storage) -> np.ndarray:
@@ -123,11 +53,15 @@ def free_nodata(raster: Raster) -> float | None:
     """The image's nodata value; for masked pixels without one, a value that is not in use."""
     if representable(raster.nodata, raster.dtype) is not None:
         return raster.nodata
-    if not np.ma.is_masked(raster.pixels):
+    pixels = raster.pixels
+    lazy = not isinstance(pixels, np.ndarray)
+    if not (np.ma.isMaskedArray(pixels._meta) if lazy else np.ma.is_masked(pixels)):
         return None
     if raster.dtype.kind == "f":
         return np.nan
     limits = np.iinfo(raster.dtype)
+    if lazy:
+        return limits.min
     return limits.max if np.ma.filled(raster.pixels == limits.min, False).any() else limits.min
 
 

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from ...runtime.nodata import with_nodata
 from ..raster import Raster
 from ..registry import Format, check_claim
-from ..values import native, with_nodata
+from ..values import native
 
 
 def read(path: Path) -> Raster:

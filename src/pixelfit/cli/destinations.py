@@ -1,0 +1,139 @@
+"""Which files a run reads, and where each one's results go."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from typer import BadParameter
+
+from ..formats.files import sniff
+from ..formats.registry import suffix_of
+from ..formats.stream.stores import is_store
+from .video import is_video
+
+_log = logging.getLogger("pixelfit")
+_HOLD_FLOATS = (".fit", ".fts", ".nii", ".npy", ".ome", ".zarr")
+
+
+@dataclass(frozen=True)
+class Route:
+    source: Path
+    output: Path
+    std: Path | None
+    report: Path | None
+
+    @property
+    def targets(self) -> list[Path]:
+        return [path for path in (self.output, self.std, self.report) if path is not None]
+
+
+def is_batch(inputs: Sequence[Path], output: Path) -> bool:
+    """Whether the output is a folder: it is one, has no ending, or must take several files."""
+    if _is_folder(output) or not output.suffix:
+        return True
+    several = len(inputs) > 1 or _is_folder(inputs[0])
+    if several and (_ending(output) or output.is_file()):
+        raise BadParameter(
+            f"several inputs need a folder, and {output} is a file's name", param_hint="-o"
+        )
+    return several
+
+
+def single_route(route: Route, companions: Sequence[Path]) -> Route:
+    """The route, checked so that no result lands on another, or on a file that is only read."""
+    taken = {_identity(path) for path in companions}
+    for target in route.targets:
+        if _identity(target) in taken:
+            raise BadParameter(f"{target} is named twice; each result needs a name of its own")
+        taken |= {_identity(target), _identity(route.source)}
+    return route
+
+
+def batch_routes(
+    inputs: Sequence[Path], folders: Route, ending: str | None, companions: Sequence[Path]
+) -> list[Route]:
+    """A route for each input into `folders`. A name that is taken gets a number."""
+    sources = list({path.resolve(): path for path in _expanded(inputs, companions)}.values())
+    if not sources:
+        raise ValueError(f"there are no images in {', '.join(map(str, inputs))}")
+    if ending is not None and not _ending(Path("name" + (ending := "." + ending.lstrip(".")))):
+        raise BadParameter(f"{ending} is not a format that can be written", param_hint="--format")
+    taken, routes = {_identity(path) for path in (*sources, *companions)}, []
+    tried: dict[str, Iterator[int]] = {}
+    for source in sources:
+        own = _ending(source)
+        stem, suffix = source.name.removesuffix(own), ending or own or _ending_by_content(source)
+        for number in tried.setdefault((stem + suffix).casefold(), count(1)):
+            route = _route(source, folders, stem if number == 1 else f"{stem}-{number}", suffix)
+            claimed = {_identity(path) for path in route.targets}
+            if (
+                not (
+                    claimed
+                    - ({_identity(source)} if route.output.resolve() == source.resolve() else set())
+                )
+                & taken
+            ):
+                break
+        if number > 1:
+            _log.warning("%s goes to %s, as its own name is taken", source, route.output)
+        taken |= claimed
+        routes.append(route)
+    return routes
+
+
+def _route(source: Path, folders: Route, stem: str, suffix: str) -> Route:
+    for_floats = suffix if suffix.lower().startswith(_HOLD_FLOATS) else ".tif"
+    return Route(
+        source,
+        folders.output / (stem + suffix),
+        folders.std and folders.std / f"{stem}-std{for_floats}",
+        folders.report and folders.report / f"{stem}.html",
+    )
+
+
+def _expanded(inputs: Sequence[Path], companions: Sequence[Path]) -> Iterator[Path]:
+    """Files as they are given, and the images directly inside each folder."""
+    helpers = {path.resolve() for path in companions}
+    for given in inputs:
+        if not _is_folder(given):
+            yield given
+            continue
+        entries = sorted(path for path in given.iterdir() if not path.name.startswith("."))
+        images = [path for path in entries if _is_image(path) and path.resolve() not in helpers]
+        if skipped := len(entries) - len(images):
+            _log.info("%s: passing over %d folders or files that are not inputs", given, skipped)
+        yield from images
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not is_store(path)
+
+
+def _is_image(path: Path) -> bool:
+    if _is_folder(path):
+        return False
+    # DICOM files often have no ending. Camera raw files look like TIFF, so that is not guessed.
+    return bool(_ending(path)) or _ending_by_content(path) in (".dcm", ".fits")
+
+
+def _ending(path: Path) -> str:
+    """The ending that names a format, as the file spells it."""
+    if is_video(path) or path.suffix.lower() == ".zarr":
+        return path.suffix
+    return path.name[len(path.name) - len(suffix_of(path)) :]
+
+
+def _ending_by_content(path: Path) -> str:
+    try:
+        format = sniff(path) if path.is_file() else None
+    except (OSError, ValueError):  # reading it will say what is wrong
+        return ""
+    return format.suffixes[0] if format else ""
+
+
+def _identity(path: Path) -> str:
+    """Many file systems ignore case, so names that differ only in that count as one."""
+    return os.path.realpath(path).casefold()

@@ -1,0 +1,106 @@
+"""OME-TIFF: the XML is kept, and its account of the pixels brought up to date."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from ... import units
+from ...raster import Move, Raster
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
+
+_TYPES = {"float32": "float", "float64": "double"}
+
+
+def read(raster: Raster, xml: str) -> Raster:
+    pixels = _parse(xml)[1]
+    sizes = {
+        axis: (float(size), units.standard(pixels.get(f"PhysicalSize{axis}Unit", "µm")))
+        for axis in "XYZ"
+        if float(size := pixels.get(f"PhysicalSize{axis}", 0)) > 0
+    }
+    raster = replace(raster, metadata={**raster.metadata, "ome": xml})
+    if not sizes:
+        return raster
+    unit = next(iter(sizes.values()))[1]
+    spacing = {axis: size * (units.factor(own, unit) or 1) for axis, (size, own) in sizes.items()}
+    return replace(raster, spacing=spacing, unit=unit)
+
+
+def follow(xml: str, moves: Mapping[str, Move]) -> str:
+    """Drop what was drawn on the old pixels, and what was said of planes that are gone."""
+    root, pixels = _parse(xml)
+    for parent in (root, *root.findall("{*}Image")):
+        _remove(parent, "ROI", "ROIRef")
+    if moves["Z"] != Move():
+        _remove(pixels, "Plane")
+    return _text(root)
+
+
+def options(raster: Raster, axes: str) -> dict[str, Any]:
+    sizes, xml = raster.sizes, raster.metadata.get("ome")
+    root, pixels = _parse(xml) if xml else (None, None)
+    alike = pixels is not None and all(int(pixels.get(f"Size{a}", 1)) == sizes[a] for a in "TC")
+    if root is None or pixels is None or not alike or _shares_pages(pixels) != ("S" in axes):
+        metadata = {"axes": axes, **_physical_sizes(raster, {})}
+        return {"ome": True, "description": None, "metadata": metadata}
+    stack = [axis for axis in reversed(axes) if axis in "TZC"]
+    order = "XY" + "".join(stack + [axis for axis in "CZT" if axis not in stack])
+    pixels.attrib |= {f"Size{axis}": str(size) for axis, size in sizes.items()}
+    pixels.attrib |= _physical_sizes(raster, pixels.attrib)
+    if pixels.get("Type") != (kind := _TYPES.get(raster.dtype.name, raster.dtype.name)):
+        pixels.attrib.pop("SignificantBits", None)
+    pixels.attrib |= {"Type": kind, "DimensionOrder": order, "BigEndian": "false"}
+    root.attrib.pop("UUID", None)
+    _remove(pixels, "TiffData")
+    planes = sizes["T"] * sizes["Z"] * (1 if "S" in axes else sizes["C"])
+    tag = pixels.tag.removesuffix("Pixels") + "TiffData"
+    data = pixels.makeelement(tag, {"IFD": "0", "PlaneCount": str(planes)})
+    pixels.insert(len(pixels.findall("{*}Channel")), data)
+    return {"description": _text(root).encode(), "metadata": None}
+
+
+def _physical_sizes(raster: Raster, old: Mapping[str, str]) -> dict[str, str]:
+    """Each voxel side, in the unit that it had before."""
+    sizes, length = {}, units.factor(raster.unit, "µm") is not None
+    for axis, step in raster.spacing.items():
+        name = f"PhysicalSize{axis}"
+        if name in old:
+            unit = old.get(f"{name}Unit", "µm")
+        elif length:
+            unit = "in" if raster.unit == "inch" else str(units.standard(raster.unit))
+        else:
+            unit = "pixel"
+        sizes |= {
+            name: repr(float(step * (units.factor(raster.unit, unit) or 1))),
+            f"{name}Unit": unit,
+        }
+    return sizes
+
+
+def _shares_pages(pixels: "Element") -> bool:
+    return any(int(c.get("SamplesPerPixel", 1)) > 1 for c in pixels.findall("{*}Channel"))
+
+
+def _parse(xml: str) -> tuple["Element", "Element"]:
+    from xml.etree import ElementTree
+
+    root = ElementTree.fromstring(xml)
+    return root, root.findall("{*}Image/{*}Pixels")[0]
+
+
+def _remove(parent: "Element", *names: str) -> None:
+    parent[:] = [child for child in parent if child.tag.rpartition("}")[2] not in names]
+
+
+def _text(root: "Element") -> str:
+    """Readers look for a bare `OME` element, so its namespace is made the default one."""
+    from xml.etree import ElementTree
+
+    namespace, brace, _ = root.tag.rpartition("}")
+    for element in root.iter():
+        element.tag = element.tag.removeprefix(namespace + brace)
+    if brace:
+        root.set("xmlns", namespace[1:])
+    return '<?xml version="1.0" encoding="UTF-8"?>' + ElementTree.tostring(root, "unicode")
