@@ -246,8 +246,9 @@ def test_standard_errors_are_a_grey_video(tmp_path):
     out, std = tmp_path / "out.mkv", tmp_path / "std.mkv"
     run("denoise", source, "--noise", "5,0,0", "--lossless", "--std", std, "-o", out, *QUICK)
     assert times(std) == times(source)
-    error = np.std(plane(out) - [frame[0] for frame in clean])
-    assert 0.5 * error < plane(std).mean() / 256 < 2 * error
+    options = {"method": "classic", "effort": "fast", "return_std": True}
+    expected = pf.denoise(plane(source).astype(np.uint8), noise=5, time_axis=0, **options)[1]
+    np.testing.assert_allclose(plane(std) / 256, expected, atol=1 / 256)
 
 
 def test_an_odd_size_is_rounded_to_whole_chroma_samples(tmp_path):

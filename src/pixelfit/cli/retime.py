@@ -6,10 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from .messages import announce_compiling, hush, on_terminal
-from .options import Output, Overwrite, Quiet, Workers
+from .options import Lossless, Output, Overwrite, Quiet, Workers
 from .video import is_video
 
-Lossless = Annotated[bool, Option("--lossless", help="Encode a video without loss.")]
 Source = Annotated[Path, Argument(metavar="INPUT", help="A video, or a stack of frames.")]
 Factor = Annotated[int, Option(min=1, metavar="N", help="Multiply the frame rate by this.")]
 

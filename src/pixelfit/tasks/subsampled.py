@@ -42,7 +42,7 @@ class PlaneTask:
         prepared.sort(key=lambda pair: -pair[1].extent[1])  # a last burst may be short
         windows = []
         for turn, (_, source) in enumerate(prepared):
-            regions = candidate_windows(source.extent)
+            regions = list(candidate_windows(source.extent))
             turn %= len(regions)
             windows.append([source.crop(region) for region in regions[turn:] + regions[:turn]])
         spread = windows[::2] + windows[1::2]
