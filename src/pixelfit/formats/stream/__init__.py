@@ -1,0 +1,1 @@
+"""Files larger than memory, read and written a block at a time."""

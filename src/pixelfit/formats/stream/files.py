@@ -1,0 +1,71 @@
+"""Opening and writing large files, for every format. Those that cannot stream go through memory."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import ModuleType
+
+from .. import files
+from ..atomic import check_free, replacing
+from ..raster import Raster
+from ..registry import check_claim, named_format
+from ..values import with_gaps
+from .blocks import Restage, block_sides, chunked
+from .result import Result, Work
+from .stores import check_store_free, is_store, names_store, put_in_place
+
+_MODULES = {"NumPy": "npy", "TIFF": "tiff", "Zarr": "zarr"}
+
+
+def _streamer(kind: str | None) -> ModuleType | None:
+    return import_module(f".{_MODULES[kind]}", __package__) if kind in _MODULES else None
+
+
+def open_raster(path: Path, restage: Restage) -> Raster:
+    """As `read`, but the pixels are a Dask array."""
+    if path.is_dir() and not is_store(path):
+        raise ValueError(f"{path} is a folder but no Zarr store, or one that was never finished")
+    kind = "Zarr" if path.is_dir() else files.identify(path).name
+    if streamer := _streamer(kind):
+        with files.blaming(path, kind):
+            return streamer.open_raster(path.resolve(), restage).squeezed()
+    raster = files.read(path)
+    return replace(raster, pixels=chunked(raster.pixels, block_sides(raster.shape, raster.axes)))
+
+
+def check_output_free(path: Path, overwrite: bool) -> None:
+    (check_store_free if names_store(path) else check_free)(path, overwrite)
+
+
+def check_holds(path: Path, outline: Raster, gaps: bool) -> None:
+    """Refuse, before the work, a result that the format or else the memory cannot hold."""
+    if not names_store(path) and not _streamer(files.check_writable(path, outline, gaps).name):
+        try:
+            check_claim(outline.shape, outline.dtype)
+        except ValueError as error:
+            advice = "a .tif or .zarr result is written in chunks"
+            raise ValueError(f"{path} would not fit in memory; {advice}") from error
+
+
+@contextmanager
+def writing(path: Path, result: Result, work: Work, overwrite: bool) -> Iterator[None]:
+    """Write on entry, but put in place on exit, so that several outputs land together."""
+    format = named_format(path)
+    streamer = _streamer("Zarr" if names_store(path) else getattr(format, "name", None))
+    if streamer is None:
+        pixels = result.pieces[(slice(None),) * result.pieces.ndim]
+        whole = replace(result.header, pixels=with_gaps(pixels, result.header.nodata))
+        with files.writing(path, whole, overwrite):
+            yield
+    elif names_store(path):
+        with TemporaryDirectory(prefix=".pixelfit-", dir=path.resolve().parent) as drafts:
+            streamer.write(Path(drafts, path.name), result, work)
+            yield
+            put_in_place(Path(drafts, path.name), path, overwrite)
+    else:
+        with replacing(path, overwrite) as draft:
+            streamer.write(draft, result, work)
+            yield

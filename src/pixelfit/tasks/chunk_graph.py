@@ -1,0 +1,211 @@
+"""Windows of Dask arrays, in graphs that cost nothing until their chunks are asked for.
+
+`map_overlap` cannot serve: it lists every task in advance, ties windows to the input's chunks, and
+lets the scheduler read the whole input into memory while the tasks wait for the fitted job.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property
+from itertools import chain, product
+from typing import Any, Protocol
+from uuid import uuid4
+
+import dask.array as da
+import numpy as np
+from dask._task_spec import DataNode, List, Task, TaskRef, convert_legacy_graph
+from dask.base import clone_key
+from dask.core import flatten
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph, Layer, MaterializedLayer
+from dask.layers import ArrayBlockwiseDep
+
+from ..runtime.grids import Grid, Index, edges_of, lengths_of, region_at, shares
+from ..runtime.tiles import Region
+
+
+class Stages(Protocol):
+    """Computes at once what all chunks share, so that the rest can be computed bit by bit."""
+
+    def value(self, task: Delayed) -> Any: ...
+
+    def array(self, array: da.Array) -> da.Array:
+        """The same array, read from where it has been put."""
+
+
+STAGES: ContextVar[Stages | None] = ContextVar("stages", default=None)
+
+
+@contextmanager
+def staged(stages: Stages) -> Iterator[None]:
+    """Let the tasks that are called inside compute their shared parts through `stages`."""
+    token = STAGES.set(stages)
+    try:
+        yield
+    finally:
+        STAGES.reset(token)
+
+
+def rearranged(array: Any, function: Callable[[Any], Any], axes: Sequence[int | None]) -> Any:
+    """Apply a transposition that also adds axes (None) or drops some, all of length 1."""
+    labels = [array.ndim + place if axis is None else axis for place, axis in enumerate(axes)]
+    return da.blockwise(
+        function,
+        labels,
+        array,
+        range(array.ndim),
+        new_axes={label: 1 for label in labels if label >= array.ndim},
+        concatenate=True,
+        meta=da.utils.meta_from_array(array, len(labels)),
+    )
+
+
+def windows(array: Any, grid: Grid, after: Delayed | None = None) -> da.Array:
+    """An array whose chunks are the regions of `grid` in a Dask or NumPy array.
+
+    With `after`, the array is computed afresh, and not before `after` has been.
+    """
+    layer = _Windows(array, grid, after)
+    needed: Any = [after] if after is not None else [array] if isinstance(array, da.Array) else []
+    graph = HighLevelGraph.from_collections(layer.name, layer, needed)
+    return da.Array(graph, layer.name, lengths_of(grid), meta=da.utils.meta_from_array(array))
+
+
+def each_chunk(
+    label: str, function: Callable[..., Any], grid: Grid, *arguments: Any, like: Any = None
+) -> da.Array:
+    """`function(region, *arguments)` for each region of `grid`; of arrays it gets one chunk.
+
+    The results are arrays such as `like`, or without it any objects.
+    """
+    labels = tuple(range(len(grid)))
+    pairs = [(part, labels if isinstance(part, da.Array) else None) for part in arguments]
+    return da.blockwise(
+        function,
+        labels,
+        *chain((_Regions(grid), labels), *pairs),
+        name=_name(label),
+        adjust_chunks=dict(enumerate(lengths_of(grid))),
+        align_arrays=False,
+        meta=np.empty((0,) * len(grid), object) if like is None else like,
+    )
+
+
+def once(label: str, function: Callable[..., Any], array: da.Array | None = None) -> Delayed:
+    """One task: `function()`, or `function(list of the array's chunks in C order)`."""
+    name = _name(label)
+    inputs: Any = [] if array is None else [array]
+    chunks = [List(*map(TaskRef, flatten(part.__dask_keys__()))) for part in inputs]
+    graph = HighLevelGraph.from_collections(name, {name: Task(name, function, *chunks)}, inputs)
+    if (stages := STAGES.get()) is not None:
+        graph = HighLevelGraph.from_collections(
+            name, {name: DataNode(name, stages.value(Delayed(name, graph)))}
+        )
+    return Delayed(name, graph)
+
+
+def _name(label: str) -> str:
+    return f"{label}-{uuid4().hex}"
+
+
+class _Regions(ArrayBlockwiseDep):
+    def __init__(self, grid: Grid) -> None:
+        super().__init__(lengths_of(grid))
+        self.grid = grid
+
+    def __getitem__(self, index: Index) -> Region:
+        return region_at(self.grid, index)
+
+
+class _Windows(Layer):
+    """Makes the tasks of just the windows that a computation needs."""
+
+    has_legacy_tasks = False
+
+    def __init__(self, array: Any, grid: Grid, after: Delayed | None) -> None:
+        super().__init__()
+        self.name, self.array, self.grid = _name("window"), array, grid
+        self.gate: Any = None if after is None else after.key
+
+    def is_materialized(self) -> bool:
+        return False
+
+    def get_output_keys(self) -> set:
+        return set(product([self.name], *(range(len(parts)) for parts in self.grid)))
+
+    def cull(self, keys: set, all_hlg_keys: Any) -> tuple[Layer, dict]:
+        tasks = self._tasks(key for key in keys if isinstance(key, tuple) and key[0] == self.name)
+        dependencies = {key: set(task.dependencies) for key, task in tasks.items()}
+        return MaterializedLayer(tasks, self.annotations), dependencies
+
+    @cached_property
+    def _all_tasks(self) -> dict:
+        return self._tasks(self.get_output_keys())
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._all_tasks[key]
+
+    def __iter__(self) -> Iterator:
+        return iter(self._all_tasks)
+
+    def __len__(self) -> int:
+        return len(self._all_tasks)
+
+    def _tasks(self, keys: Iterable[tuple]) -> dict:
+        regions = {key: region_at(self.grid, key[1:]) for key in keys}
+        if not isinstance(self.array, da.Array):
+            return {key: DataNode(key, self.array[region]) for key, region in regions.items()}
+        edges = [edges_of(lengths) for lengths in self.array.chunks]
+        tasks: dict = {}
+        for key, region in regions.items():
+            pieces, places = [], []
+            for index, part, place in shares(edges, region):
+                # A task of its own, so that only the margin travels between workers.
+                piece = (f"piece-{self.name}", *key[1:], *index)
+                whole = TaskRef((self.array.name, *index))
+                tasks[piece] = Task(piece, _cut, whole, part)
+                pieces.append(TaskRef(piece))
+                places.append(place)
+            tasks[key] = Task(key, _assemble, places, *pieces)
+        return tasks if self.gate is None or not tasks else self._with_own_input(tasks)
+
+    def _with_own_input(self, tasks: dict) -> dict:
+        """Add a copy of the array's graph, and make the first tasks wait for the gate.
+
+        `dask.graph_manipulation.bind` would, but it loses the inputs of slices and rechunks.
+        """
+        wanted = {key for task in tasks.values() for key in task.dependencies} - tasks.keys()
+        upstream = convert_legacy_graph(dict(self.array.dask.cull(wanted)))
+        data = {key: node for key, node in upstream.items() if isinstance(node, DataNode)}
+        renamed = {key: clone_key(key, self.name) for key in upstream.keys() - data.keys()}
+        gated: dict = dict(data)
+        for old, task in (upstream | tasks).items():
+            if old in data:
+                continue
+            key = renamed.get(old, old)
+            inputs = {name: renamed[name] for name in task.dependencies if name in renamed}
+            gated[key] = task.substitute(inputs, key=key)
+            if not inputs and not any(name in tasks for name in task.dependencies):
+                gated[key] = Task(key, _first, gated[key], TaskRef(self.gate))
+        return gated
+
+
+def _first(value: Any, _gate: object) -> Any:
+    return value
+
+
+def _cut(chunk: np.ndarray, region: Region) -> np.ndarray:
+    piece = chunk[region]
+    return piece if piece.size == chunk.size else piece.copy()  # a view would hold the whole chunk
+
+
+def _assemble(places: list[Region], *pieces: np.ndarray) -> np.ndarray:
+    if len(pieces) == 1:
+        return pieces[0]
+    window = np.empty([part.stop for part in places[-1]], pieces[0].dtype)
+    if masked := [piece for piece in pieces if isinstance(piece, np.ma.MaskedArray)]:
+        window = np.ma.MaskedArray(window, False, fill_value=masked[0].fill_value)
+    for place, piece in zip(places, pieces, strict=True):
+        window[place] = piece
+    return window
