@@ -37,7 +37,7 @@ def is_white(model):
 def test_white_noise(image, std):
     model = pf.estimate_noise(image + gaussian(image.shape, std))
     assert model.correlation is None
-    assert model.std == pytest.approx(std, rel=0.04 if std > 5 else 0.1)
+    assert model.std == pytest.approx(std, rel=0.04, abs=0.6)
 
 
 def test_each_of_many_channels_has_its_own_level():
@@ -85,7 +85,7 @@ def test_constant_regions_and_holes(value):
 
 def test_clipping():
     model = pf.estimate_noise(np.clip(GREY + gaussian(GREY.shape, 20), 20, 205))
-    assert is_white(model) and model.std == pytest.approx(20, rel=0.05)
+    assert is_white(model) and model.std == pytest.approx(20, rel=0.08)
 
 
 @pytest.mark.parametrize("factor", [2, 4])

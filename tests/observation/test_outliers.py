@@ -4,7 +4,8 @@ from scipy import ndimage
 from skimage import data
 
 from pixelfit.observation.gaps import smooth_guess
-from pixelfit.observation.outliers import _median, find_outliers
+from pixelfit.observation.outliers import find_outliers
+from pixelfit.observation.surroundings import local_median
 
 PHOTO = data.camera()[80:208, 180:308].astype(float)
 
@@ -21,7 +22,9 @@ def sky(shape=(96, 96)):
 
 def test_median_matches_scipy():
     values = sky((2, 21, 37)).astype(np.float32)
-    assert np.array_equal(_median(values), ndimage.median_filter(values, (1, 5, 5), mode="mirror"))
+    assert np.array_equal(
+        local_median(values), ndimage.median_filter(values, (1, 5, 5), mode="mirror")
+    )
 
 
 @pytest.mark.parametrize("share", [0.02, 0.2, 0.4])

@@ -6,12 +6,13 @@ import numpy as np
 
 from .blocks import FREQUENCY, Blocks
 from .correlated import correlated_noise
-from .floor import Bins, fit_curve, half_powers, is_plausible, level
+from .floor import Bins, fit_curve, half_powers
 from .jpeg import jpeg_damage
 from .model import SPREAD, Observation
 from .noise import Curve, NoiseModel
 
 _MOST_COLOURS = 4
+_STRAYS = 1 / 3
 _MIDDLE = (FREQUENCY >= 4) & (FREQUENCY < 8)
 _FINE = FREQUENCY >= 8
 
@@ -20,10 +21,14 @@ def estimate_noise_model(observations: Sequence[Observation]) -> NoiseModel:
     """The noise of the image that these windows were cut from."""
     blocks = Blocks.of(observations)
     curves = [_white_curve(blocks, channel) for channel in range(len(blocks.means))]
-    models = [NoiseModel.of(curves, list(blocks.means))]
-    if len(curves) <= _MOST_COLOURS:
-        models += filter(None, (correlated_noise(blocks), jpeg_damage(observations)))
-    return max(models, key=lambda model: float(np.sum(model.std**2)))
+    model = NoiseModel.of(curves, list(blocks.means))
+    if len(curves) > _MOST_COLOURS:
+        return model
+    # The white estimate also sees a part of the other kinds, so they need not exceed it.
+    for other, share in ((correlated_noise(blocks), 0.6), (jpeg_damage(observations), 1)):
+        if other is not None and np.sum(other.std**2) > share * np.sum(model.std**2):
+            model = other
+    return model
 
 
 def _white_curve(blocks: Blocks, channel: int) -> Curve:
@@ -53,11 +58,13 @@ def _white_curve(blocks: Blocks, channel: int) -> Curve:
     texture = np.maximum(excess * fading / (1 - fading), np.minimum(3 * fall, excess / 2))
     texture = np.minimum(texture, fine)
     variances = fine - texture
-    doubt = texture + 0.2 * np.minimum(excess, fine)
+    rise = bins.typical(fines, 0.15, 0.35) / bins.typical(fines, 0, 0.12)
+    doubt = texture + 0.2 * np.minimum(excess, fine) + np.clip(rise - 1 - 2 * chance, 0, 1) * fine
     errors = np.hypot(np.hypot(chance, 0.03) * fine, doubt) + rounding
 
     unclipped = bins.mean(left)
-    variance, misfit = level(variances / unclipped, errors / unclipped**2)
-    if unclipped.min() < 0.9 and unclipped.max() > 0.97 and is_plausible(misfit, len(signals) - 3):
-        return Curve.constant(variance)
-    return fit_curve(signals, variances, errors)
+    if unclipped.min() < 0.9 and unclipped.max() > 0.97:
+        curve = fit_curve(signals, variances / unclipped, errors / unclipped**2, _STRAYS)
+        if not curve.varies:
+            return curve
+    return fit_curve(signals, variances, errors, _STRAYS)

@@ -64,36 +64,44 @@ class Bins:
         return np.exp(np.log(part + 1e-20).mean(axis=(0, 2), dtype=float))
 
 
-def level(variances: np.ndarray, errors: np.ndarray) -> tuple[float, float]:
-    """The one variance that best fits uncertain ones, and its chi-squared misfit."""
-    mean = float(np.average(variances, weights=errors**-2))
-    return mean, float(np.sum(((variances - mean) / errors) ** 2))
+def fit_curve(
+    signals: np.ndarray, variances: np.ndarray, errors: np.ndarray, strays: float = 0
+) -> Curve:
+    """The simplest curve that uncertain variances allow: a constant, a rising line, or any.
 
-
-def is_plausible(misfit: float, bins: int) -> bool:
-    return misfit < 2 * bins + 8
-
-
-def fit_curve(signals: np.ndarray, variances: np.ndarray, errors: np.ndarray) -> Curve:
-    """The simplest curve that uncertain variances allow: a constant, a rising line, or any."""
-    mean, misfit = level(variances, errors)
-    if mean <= 0 or np.ptp(signals) <= 1e-3 * np.sqrt(mean):
-        return Curve.constant(max(mean, 0))
+    A share `strays` of them may be too high, from texture that looks just like noise.
+    """
+    if not variances.any():
+        return Curve.constant(0)
     weights = errors**-2
-    centred = signals - np.average(signals, weights=weights)
-    slope = np.sum(weights * centred * variances) / np.sum(weights * centred**2)
-    explained = slope**2 * np.sum(weights * centred**2)
-    fitted = np.full(len(signals), mean)
-    if slope > 0 and explained > max(12, misfit / 2):
-        fitted += slope * centred
-        if is_plausible(misfit - explained, len(signals)):
+    for _ in range(1 + int(strays * len(signals))):
+        mean, centre, slope = _trend(signals, variances, weights)
+        fitted = mean + slope * (signals - centre)
+        misses = (variances - fitted) * np.sqrt(weights)
+        if np.sum(misses**2) < 2 * np.count_nonzero(weights) + 8:
+            if slope == 0:
+                return Curve.constant(mean)
             # The line runs on below the darkest bin, but never down to "exact".
             least = max(fitted.min(), variances.min(), mean / 100) / 3
             ends = np.array([least, max(fitted.max(), 2 * least)])
-            return Curve(signals[0] - centred[0] + (ends - mean) / slope, ends)
-    elif is_plausible(misfit, len(signals)):
-        return Curve.constant(mean)
-    return _free_curve(signals, np.clip(fitted, variances - errors, variances + errors), mean)
+            return Curve(centre + (ends - mean) / slope, ends)
+        weights[misses.argmax()] = 0
+    mean, centre, slope = _trend(signals, variances, errors**-2)
+    fitted = np.clip(mean + slope * (signals - centre), variances - errors, variances + errors)
+    return _free_curve(signals, fitted, mean) if np.ptp(signals) else Curve.constant(mean)
+
+
+def _trend(
+    signals: np.ndarray, variances: np.ndarray, weights: np.ndarray
+) -> tuple[float, float, float]:
+    """The mean variance, the mean signal, and the slope if it is clearly above 0."""
+    mean, centre = (float(weights @ part / weights.sum()) for part in (variances, signals))
+    breadth = weights @ (signals - centre) ** 2
+    if breadth <= 1e-6 * mean * weights.sum():
+        return mean, centre, 0.0
+    slope = float(weights @ ((signals - centre) * variances) / breadth)
+    clear = slope > 0 and slope**2 * breadth > max(12, weights @ (variances - mean) ** 2 / 2)
+    return mean, centre, slope if clear else 0.0
 
 
 def _free_curve(signals: np.ndarray, variances: np.ndarray, mean: float) -> Curve:

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..runtime.filters import gaussian_blur
 from .shapes import DIRECTIONS, either_side, is_star, without_lines
+from .surroundings import Surroundings
 
 _NEARBY = 3.5  # the sigma of the window in which shares are taken
 _COMMON = 0.013  # the share of lone pixels from which fainter impulses are sought
@@ -31,25 +32,27 @@ def salt_and_pepper(values: np.ndarray, known: np.ndarray, least: float) -> np.n
 
 
 def random_impulses(
-    values: np.ndarray, background: np.ndarray, spread: np.ndarray, least: float
+    values: np.ndarray, sharp: np.ndarray, around: Surroundings, volume: bool
 ) -> np.ndarray:
-    """Where impulses are common, those of any value."""
-    excess = np.abs(values - background)
+    """Where impulses are common, those of any value among the `sharp` pixels."""
+    excess = np.abs(values - around.median)
     steps = [np.abs(values - side) for way in DIRECTIONS for side in either_side(values, way)]
-    lone = (excess > 2.7 * spread) & (np.min(steps, axis=0) > 0.4 * excess)
-    density = _share(lone & ~is_star(values, values, background, 0), 5)
-    common = density > _COMMON
+    lone = (excess > 2.7 * around.spread) & (
+        np.min(steps, axis=0) > np.maximum(0.4 * excess, 2.5 * around.spread)
+    )
+    density = _share(lone & sharp, 5)
+    common = sharp & (density > _COMMON)
     if not common.any():
         return common
     # The commoner they are, the smaller the miss that more likely comes from one.
     limit = 4.5 * (_COMMON / np.maximum(density, _COMMON)) ** 0.35
-    suspects = without_lines(common & (excess > 2 * spread), values, background, False)
-    repaired = np.where(suspects, background, values)
+    suspects = without_lines(common & (excess > 2 * around.spread), values, around.median, volume)
+    repaired = np.where(suspects, around.median, values)
     for _ in range(4):
-        prediction = _along_edges(repaired, least)
+        prediction = _along_edges(repaired, around.least)
         miss = np.abs(values - prediction)
-        usual = _mean_among(miss, ~suspects, 1.7) + least
-        suspects = common & (miss > limit * usual) & ~is_star(values, repaired, background, 0)
+        usual = _mean_among(miss, ~suspects, 1.7) + around.least
+        suspects = common & (miss > limit * usual) & ~is_star(values, repaired, around)
         repaired = np.where(suspects, prediction, values)
     return suspects
 

@@ -6,13 +6,12 @@ of a long line. Impulses so common that they hide each other have tests of their
 
 import numpy as np
 
-from ..runtime.compile import kernel
-from ..runtime.filters import gaussian_blur
 from .gaps import smooth_guess
 from .impulses import random_impulses, salt_and_pepper
 from .shapes import is_star, without_lines
+from .surroundings import Surroundings
 
-_RADIUS = 2  # of the median
+_FEWEST_PIXELS = 9  # of a plane in which one can stand out
 _SIGNIFICANT = 5.0  # standard deviations
 
 
@@ -21,7 +20,7 @@ def find_outliers(values: np.ndarray, known: np.ndarray, temporal: bool) -> np.n
 
     Each plane is judged alone, as a hot pixel is the same in all of them.
     """
-    if np.prod(values.shape[2:]) < 2 * _RADIUS + 1:
+    if np.prod(values.shape[2:]) < _FEWEST_PIXELS:
         return np.zeros(values.shape, bool)
     return np.stack([_in_channel(*pair, temporal) for pair in zip(values, known, strict=True)])
 
@@ -32,16 +31,11 @@ def _in_channel(values: np.ndarray, known: np.ndarray, temporal: bool) -> np.nda
     if stuck.any():
         known = known & ~stuck
         values = smooth_guess(values[:, None], known[:, None])[:, 0]
-    background = _median(values)
-    excess = np.abs(values - background)
-    spread = 1.5 * gaussian_blur(_median(excess), (1.5, 1.5))
-    if not known.all():  # the guesses in gaps are too smooth
-        spread /= np.maximum(gaussian_blur(known.astype(np.float32), (2, 2)), 0.2) ** 2
-    spread = np.maximum(spread, np.float32(least))
-    clear = known & (excess > _SIGNIFICANT * spread) & ~is_star(values, values, background, spread)
-    clear = without_lines(clear, values, background, not temporal)
-    common = random_impulses(values, background, spread, least)
-    return stuck | clear | (common & known)
+    around = Surroundings.of(values, known, least)
+    clear = known & (np.abs(values - around.median) > _SIGNIFICANT * around.spread)
+    sharp = ~is_star(values, values, around)
+    clear = without_lines(clear & sharp, values, around.median, not temporal)
+    return stuck | clear | (known & random_impulses(values, sharp, around, not temporal))
 
 
 def _quantum(values: np.ndarray) -> float:
@@ -53,32 +47,3 @@ def _quantum(values: np.ndarray) -> float:
     repeats = np.sum(steps < 1.01 * steps.min())
     rare_photons = repeats == 2 and counts[0] > counts[1] > counts[2]
     return float(steps.min()) if repeats > 2 or rare_photons else 0.0
-
-
-def _median(values: np.ndarray) -> np.ndarray:
-    out = np.empty(values.shape, np.float32)
-    _medians(np.pad(values, [(0, 0), (_RADIUS, _RADIUS), (_RADIUS, _RADIUS)], "reflect"), out)
-    return out
-
-
-@kernel
-def _medians(padded: np.ndarray, out: np.ndarray) -> None:
-    """Sort half of each window by exchanges, which a whole row of windows can make at once."""
-    side, width = 2 * _RADIUS + 1, out.shape[2]
-    count = side * side
-    window, least = np.empty((count, width), np.float32), np.empty(width, np.float32)
-    for z in range(len(out)):
-        for y in range(out.shape[1]):
-            for i in range(count):
-                row = padded[z, y + i // side, i % side :]
-                for x in range(width):
-                    window[i, x] = row[x]
-            for i in range(count // 2 + 1):
-                for x in range(width):
-                    least[x] = window[i, x]
-                for j in range(i + 1, count):
-                    for x in range(width):
-                        a, b = least[x], window[j, x]
-                        least[x], window[j, x] = min(a, b), max(a, b)
-            for x in range(width):
-                out[z, y, x] = least[x]

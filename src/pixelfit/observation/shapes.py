@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..runtime.compile import helper, kernel
+from .surroundings import Surroundings
 
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 _LINE = 9  # the length in pixels from which a track counts as a line
@@ -16,21 +17,22 @@ def either_side(values: np.ndarray, direction: tuple[int, int]) -> list[np.ndarr
     return [padded[:, y : y + height, x : x + width] for y, x in corners]
 
 
-def is_star(
-    values: np.ndarray, around: np.ndarray, background: np.ndarray, slack: np.ndarray | float
-) -> np.ndarray:
+def is_star(values: np.ndarray, around: np.ndarray, surroundings: Surroundings) -> np.ndarray:
     """Whether each value's neighbours in `around` follow it as those of a blurred point do.
 
     Across a Gaussian 2 pixels wide at half height, the geometric mean of a pixel's two neighbours
-    is half its own value, wherever the centre lies.
+    is half its own height above the sky, wherever the centre lies.
     """
-    excess = values - background
-    sign, star = np.sign(excess), np.ones(values.shape, bool)
+    height, excess = values - surroundings.sky, values - surroundings.median
+    slack = np.minimum(surroundings.spread, 0.13 * np.abs(height))  # for noise
+    star = np.ones(values.shape, bool)
     for direction in DIRECTIONS[:2]:
-        a, b = (
-            np.maximum(sign * (n - background) + slack, 0) for n in either_side(around, direction)
-        )
-        star &= a * b > np.square(0.3 * excess)
+        sides = either_side(around, direction)
+        a, b = (np.maximum(np.sign(height) * (n - surroundings.sky) + slack, 0) for n in sides)
+        star &= a * b > np.square(0.3 * height)
+        # An impulse on a wider hill passes that test, but its neighbours do not rise to meet it.
+        rise = np.sign(excess) * (np.add(*sides) / 2 - surroundings.median)
+        star &= rise + slack > 0.2 * np.abs(excess)
     return star
 
 
