@@ -173,15 +173,15 @@ def test_data_in_a_corner_of_an_empty_mosaic_set_the_noise(background):
     assert str(model) == str(pf.estimate_noise(mosaic[2304:, :256]))
 
 
-@pytest.mark.parametrize("held", [0, 2**24])
-def test_holes_wider_than_a_chunk(monkeypatch, held):
+def test_holes_wider_than_a_chunk(monkeypatch):
     monkeypatch.setattr(chunked_pyramid, "CHUNK_VALUES", 2048)
     monkeypatch.setattr(chunk_plan, "CHUNK_VALUES", 2048)
-    monkeypatch.setattr(chunked_pyramid, "HELD_VALUES", held)
     ramp = np.add.outer(np.arange(201.0), np.arange(187.0))
     holed = ramp.copy()
     holed[30:170, 30:160] = np.nan
-    filled = pf.fill(da.from_array(holed, 33), method=Blurring()).compute()
+    lazy = pf.fill(da.from_array(holed, 33), method=Blurring(), return_std=True)
+    filled, std = dask.compute(*lazy)
+    assert std[100, 100] > std[31, 100] > std[20, 100] == 0
     np.testing.assert_array_equal(filled[:30], ramp[:30])
     error = np.abs(filled - ramp).mean()
     assert error < 1.2 * np.abs(pf.fill(holed, method=Blurring()) - ramp).mean()

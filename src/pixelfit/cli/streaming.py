@@ -15,10 +15,11 @@ from ..formats.stream.result import Result
 from ..formats.stream.stores import names_store
 from ..formats.stream.workspace import fingerprint, workspace
 from ..formats.tasking import moves_of, outline, task_keywords
-from ..formats.values import with_nodata
+from ..runtime.nodata import with_nodata
 from ..tasks import checks
 from ..tasks.chunk_graph import staged
 from ..tasks.chunk_runner import runner_for
+from .messages import announce_compiling
 from .staging import Staging
 
 
@@ -55,7 +56,7 @@ def stream(
         runner.check_shared([folder, *(path.resolve() for path in (source, *beside.values()))])
         staging = Staging(runner, folder, quiet)
         image = open_raster(source, staging.restage)
-        image = image if axes is None else replace(image, axes=axes)
+        image = image if axes is None else image.with_axes(axes)
         for name, path in beside.items():
             keywords[name] = open_raster(path, staging.restage)
         if isinstance(psf := keywords.get("psf"), Raster):
@@ -67,6 +68,7 @@ def stream(
             check_holds(
                 std, expected.derived(np.broadcast_to(np.float32(0), expected.shape)), False
             )
+        announce_compiling()
         with staged(staging):
             restored = getattr(pixelfit, task)(image, return_std=std is not None, **keywords)
         headers = [restored] if std is None else restored

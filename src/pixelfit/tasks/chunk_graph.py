@@ -34,17 +34,17 @@ class Stages(Protocol):
         """The same array, read from where it has been put."""
 
 
-STAGES: ContextVar[Stages | None] = ContextVar("stages", default=None)
+_STAGES: ContextVar[Stages | None] = ContextVar("stages", default=None)
 
 
 @contextmanager
 def staged(stages: Stages) -> Iterator[None]:
     """Let the tasks that are called inside compute their shared parts through `stages`."""
-    token = STAGES.set(stages)
+    token = _STAGES.set(stages)
     try:
         yield
     finally:
-        STAGES.reset(token)
+        _STAGES.reset(token)
 
 
 def rearranged(array: Any, function: Callable[[Any], Any], axes: Sequence[int | None]) -> Any:
@@ -61,15 +61,22 @@ def rearranged(array: Any, function: Callable[[Any], Any], axes: Sequence[int | 
     )
 
 
-def windows(array: Any, grid: Grid, after: Delayed | None = None) -> da.Array:
+def windows(array: Any, grid: Grid, after: Delayed | da.Array | None = None) -> da.Array:
     """An array whose chunks are the regions of `grid` in a Dask or NumPy array.
 
-    With `after`, the array is computed afresh, and not before `after` has been.
+    With `after`, the array is computed afresh, and only once that task is done; or, window by
+    window, once that array's chunk is. What `once` made is not computed again.
     """
-    layer = _Windows(array, grid, after)
-    needed: Any = [after] if after is not None else [array] if isinstance(array, da.Array) else []
+    like, upstream = da.utils.meta_from_array(array), None
+    needed: Any = [] if after is None else [after]
+    if isinstance(array, da.Array) and after is None:
+        needed.append(array)
+    elif isinstance(array, da.Array):
+        upstream, shared = _split_at_shared(array)
+        needed += shared
+    layer = _Windows(array, grid, after, upstream)
     graph = HighLevelGraph.from_collections(layer.name, layer, needed)
-    return da.Array(graph, layer.name, lengths_of(grid), meta=da.utils.meta_from_array(array))
+    return da.Array(graph, layer.name, lengths_of(grid), meta=like)
 
 
 def each_chunk(
@@ -97,12 +104,32 @@ def once(label: str, function: Callable[..., Any], array: da.Array | None = None
     name = _name(label)
     inputs: Any = [] if array is None else [array]
     chunks = [List(*map(TaskRef, flatten(part.__dask_keys__()))) for part in inputs]
-    graph = HighLevelGraph.from_collections(name, {name: Task(name, function, *chunks)}, inputs)
-    if (stages := STAGES.get()) is not None:
-        graph = HighLevelGraph.from_collections(
-            name, {name: DataNode(name, stages.value(Delayed(name, graph)))}
-        )
+    graph = HighLevelGraph.from_collections(
+        name, _Once({name: Task(name, function, *chunks)}), inputs
+    )
+    if (stages := _STAGES.get()) is not None:
+        value = DataNode(name, stages.value(Delayed(name, graph)))
+        graph = HighLevelGraph.from_collections(name, _Once({name: value}))
     return Delayed(name, graph)
+
+
+def kept(array: da.Array) -> da.Array:
+    """Mark an array that several passes use: inside `staged` it is computed now, and stored."""
+    return array if (stages := _STAGES.get()) is None else stages.array(array)
+
+
+class _Once(MaterializedLayer):
+    """Marks a task that every copy of a graph shares."""
+
+
+def _split_at_shared(array: da.Array) -> tuple[HighLevelGraph, list[Delayed]]:
+    """The array's graph down to the tasks that `once` made, and those tasks."""
+    graph = array.dask
+    shared = {name for name, layer in graph.layers.items() if isinstance(layer, _Once)}
+    links = {name: inputs - shared for name, inputs in graph.dependencies.items()}
+    own = HighLevelGraph(graph.layers, links).cull_layers(array.__dask_layers__())
+    used = shared & set().union(*(graph.dependencies[name] for name in own.layers))
+    return own, [Delayed(name, graph.cull_layers([name])) for name in used]
 
 
 def _name(label: str) -> str:
@@ -123,10 +150,11 @@ class _Windows(Layer):
 
     has_legacy_tasks = False
 
-    def __init__(self, array: Any, grid: Grid, after: Delayed | None) -> None:
+    def __init__(self, array: Any, grid: Grid, after: Any, upstream: Any) -> None:
         super().__init__()
-        self.name, self.array, self.grid = _name("window"), array, grid
-        self.gate: Any = None if after is None else after.key
+        self.name, self.array, self.grid, self.upstream = _name("window"), array, grid, upstream
+        self.by_chunk = isinstance(after, da.Array)
+        self.gate: Any = None if after is None else after.name if self.by_chunk else after.key
 
     def is_materialized(self) -> bool:
         return False
@@ -168,27 +196,35 @@ class _Windows(Layer):
                 pieces.append(TaskRef(piece))
                 places.append(place)
             tasks[key] = Task(key, _assemble, places, *pieces)
-        return tasks if self.gate is None or not tasks else self._with_own_input(tasks)
-
-    def _with_own_input(self, tasks: dict) -> dict:
-        """Add a copy of the array's graph, and make the first tasks wait for the gate.
-
-        `dask.graph_manipulation.bind` would, but it loses the inputs of slices and rechunks.
-        """
+        if self.upstream is None or not tasks:
+            return tasks
         wanted = {key for task in tasks.values() for key in task.dependencies} - tasks.keys()
-        upstream = convert_legacy_graph(dict(self.array.dask.cull(wanted)))
-        data = {key: node for key, node in upstream.items() if isinstance(node, DataNode)}
-        renamed = {key: clone_key(key, self.name) for key in upstream.keys() - data.keys()}
-        gated: dict = dict(data)
-        for old, task in (upstream | tasks).items():
-            if old in data:
+        upstream = convert_legacy_graph(dict(self.upstream.cull(wanted)))
+        gates = {key: (self.gate, *key[1:]) if self.by_chunk else self.gate for key in regions}
+        return _gated_copy(tasks, upstream, gates, self.name)
+
+
+def _gated_copy(tasks: dict, upstream: dict, gates: dict, seed: str) -> dict:
+    """`tasks` with their own copy of `upstream`. Whatever could start at once waits for the gate
+    of the first task that needs it.
+
+    `dask.graph_manipulation.bind` would do, but it loses the inputs of slices and rechunks.
+    """
+    result = {key: node for key, node in upstream.items() if isinstance(node, DataNode)}
+    names = {key: clone_key(key, seed) for key in upstream.keys() - result.keys()}
+    names |= {key: key for key in tasks}
+    graph = upstream | tasks
+    for last in sorted(gates):
+        pending = [last]
+        while pending:
+            key = names[old := pending.pop()]
+            if key in result:
                 continue
-            key = renamed.get(old, old)
-            inputs = {name: renamed[name] for name in task.dependencies if name in renamed}
-            gated[key] = task.substitute(inputs, key=key)
-            if not inputs and not any(name in tasks for name in task.dependencies):
-                gated[key] = Task(key, _first, gated[key], TaskRef(self.gate))
-        return gated
+            inputs = {name: names[name] for name in graph[old].dependencies if name in names}
+            task = graph[old].substitute(inputs, key=key)
+            result[key] = task if inputs else Task(key, _first, task, TaskRef(gates[last]))
+            pending += inputs
+    return result
 
 
 def _first(value: Any, _gate: object) -> Any:

@@ -5,7 +5,6 @@ from math import prod
 from typing import Any
 
 import dask.array as da
-from dask.delayed import Delayed
 
 from ..runtime.grids import Grid, intervals, regular_grid
 from ..runtime.tiles import Region
@@ -71,6 +70,6 @@ def parts_of(source: Source) -> tuple[Any, Any, Any]:
     return source.pixels, source.missing, source.noise
 
 
-def source_windows(source: Source, grid: Grid, after: Delayed | None) -> list[da.Array | None]:
+def source_windows(source: Source, grid: Grid, after: Any) -> list[da.Array | None]:
     """The windows of each part of a source, in the order that `Source` takes them."""
     return [None if part is None else windows(part, grid, after) for part in parts_of(source)]

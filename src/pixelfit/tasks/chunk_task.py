@@ -1,5 +1,6 @@
 """The restoration of one chunk, and what it needs."""
 
+from functools import partial
 from typing import Any
 
 import dask.array as da
@@ -38,16 +39,14 @@ def restore_chunk(region: Region, job: Job, coarse: Any, leave: Any, *parts: Any
 
 
 def chunk_inputs(
-    request: Request,
-    source: Source,
-    cores: Grid,
-    gate: Delayed | None,
-    coarse: Any,
-    leave: Any = None,
+    request: Request, source: Source, cores: Grid, job: Delayed, coarse: Any, leave: Any = None
 ) -> list[da.Array | None]:
-    """Chunk by chunk: `coarse`, `leave` and the source's parts, none read before `gate` is done."""
+    """Chunk by chunk: `coarse`, `leave` and the source's parts, none read before it is of use."""
     if coarse is not None:
-        coarse = windows(coarse, mapped(cores, lambda core: coarse_window(request, core)))
+        grid = list(mapped(cores, partial(coarse_window, request)))
+        grid[1] = [slice(0, coarse.shape[1])]
+        coarse = windows(coarse, grid)
+    gate = job if coarse is None else coarse
     if leave is not None:
         leave = windows(leave, cores, gate)
     return [coarse, leave, *source_windows(source, mapped(cores, request.window), gate)]

@@ -23,9 +23,9 @@ __all__ = ["computed_samples", "run_chunks"]
 def run_chunks(request: Request, source: Source, leave: Any) -> tuple[da.Array, da.Array | None]:
     """The five-axis result and its standard error. Nothing is computed yet."""
     job = once("fit", partial(_fit, request, source))
-    coarse, gate = coarse_fill(request, source, job) if request.fills else (None, job)
+    coarse = coarse_fill(request, source, job) if request.fills else None
     cores = core_grid(request, source)
-    inputs = chunk_inputs(request, source, cores, gate, coarse, leave)
+    inputs = chunk_inputs(request, source, cores, job, coarse, leave)
     restored = each_chunk("restore", restore_chunk, cores, job, *inputs)
     spans, empty = mapped(cores, request.span), (0,) * 5
     given = da.utils.meta_from_array(source.pixels)

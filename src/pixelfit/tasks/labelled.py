@@ -1,7 +1,6 @@
 """Let the tasks take an xarray `DataArray`, and give one back."""
 
 from collections.abc import Callable, Hashable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import xarray as xr
 
 from ..observation.sampling import Axis
 from ..runtime.dimensions import LONGITUDE, letter_for
+from ..runtime.nodata import with_gaps, with_nodata
 from . import checks
 from .layout import Layout
 
@@ -23,15 +23,13 @@ def apply_to_data_array(task: Callable[..., Any], array: xr.DataArray, **named: 
     for name in ("missing", "noise"):
         if isinstance(named.get(name), xr.DataArray):
             named[name] = _aligned(name, named[name], array)
-    nodata, data = _nodata(array), array.data
-    if nodata is not None:
-        data = _blockwise(partial(np.ma.masked_equal, value=nodata), data)
-    result = task(data, **named)
+    nodata = _nodata(array)
+    result = task(with_gaps(array.data, nodata), **named)
     pixels, std = result if isinstance(result, tuple) else (result, None)
     if not isinstance(pixels, np.ndarray) and not checks.is_lazy(pixels):
         return result  # a noise model
     if nodata is not None:
-        pixels = _blockwise(partial(with_nodata, nodata=nodata), pixels)
+        pixels = with_nodata(pixels, nodata)
 
     axes = _enlarged_axes(array, named)
     coords = {name: _coordinate(name, coord.variable, axes) for name, coord in array.coords.items()}
@@ -79,24 +77,9 @@ def _nodata(array: xr.DataArray) -> Any:
     """The stored value that marks gaps, unless NaN does."""
     for name in _NODATA:
         value = np.asarray(array.attrs.get(name))
-        number = value.size == 1 and value.dtype.kind in "iuf" and np.isfinite(value)
-        if number and (array.dtype.kind == "f" or value.astype(array.dtype) == value):
-            return value.astype(array.dtype).ravel()[0]
+        if value.size == 1 and value.dtype.kind in "iuf" and np.isfinite(value):
+            return value.item()
     return None
-
-
-def _blockwise(function: Callable[[Any], Any], data: Any) -> Any:
-    return data.map_blocks(function) if checks.is_lazy(data) else function(data)
-
-
-def with_nodata(pixels: np.ndarray, nodata: Any) -> np.ndarray:
-    """Masked pixels become `nodata`, and valid ones that equal it move to the next value."""
-    if pixels.dtype.kind == "f":
-        neighbour = np.nextafter(nodata, pixels.dtype.type(nodata == 0))
-    else:
-        neighbour = nodata - 1 if nodata > 0 else nodata + 1
-    values = np.ma.getdata(pixels)
-    return np.where(np.ma.getmask(pixels), nodata, np.where(values == nodata, neighbour, values))
 
 
 def _enlarged_axes(array: xr.DataArray, named: dict[str, Any]) -> dict[Hashable, Axis]:

@@ -8,11 +8,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import ModuleType
 
+from ...runtime.nodata import with_gaps
 from .. import files
 from ..atomic import check_free, replacing
 from ..raster import Raster
 from ..registry import check_claim, named_format
-from ..values import with_gaps
 from .blocks import Restage, block_sides, chunked
 from .result import Result, Work
 from .stores import check_store_free, is_store, names_store, put_in_place
@@ -53,8 +53,8 @@ def check_holds(path: Path, outline: Raster, gaps: bool) -> None:
 @contextmanager
 def writing(path: Path, result: Result, work: Work, overwrite: bool) -> Iterator[None]:
     """Write on entry, but put in place on exit, so that several outputs land together."""
-    format = named_format(path)
-    streamer = _streamer("Zarr" if names_store(path) else getattr(format, "name", None))
+    kind = "Zarr" if names_store(path) else getattr(named_format(path), "name", "")
+    streamer = _streamer(kind)
     if streamer is None:
         pixels = result.pieces[(slice(None),) * result.pieces.ndim]
         whole = replace(result.header, pixels=with_gaps(pixels, result.header.nodata))
@@ -69,3 +69,5 @@ def writing(path: Path, result: Result, work: Work, overwrite: bool) -> Iterator
         with replacing(path, overwrite) as draft:
             streamer.write(draft, result, work)
             yield
+    if streamer is not None and not (names_store(path) and result.header.transform):
+        files.warn_if_unplaced(path, result.header, kind)

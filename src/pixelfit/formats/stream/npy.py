@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ...runtime.grids import regular_grid
+from ...runtime.nodata import with_gaps, with_nodata
 from ..raster import Raster, guess_axes
-from ..values import with_gaps, with_nodata
 from .blocks import Mapped, Restage, lazy_pixels
 from .result import RUN_BYTES, Result, Work, write_contiguous
 

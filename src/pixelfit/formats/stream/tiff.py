@@ -11,11 +11,11 @@ import numpy as np
 import tifffile
 import zarr
 
+from ...runtime.nodata import representable, with_gaps
 from ...runtime.tiles import Region
 from ..images import tiff as headers
 from ..raster import Raster
 from ..registry import check_claim
-from ..values import representable, with_gaps
 from .blocks import Mapped, Restage, chunked, lazy_pixels
 from .result import RUN_BYTES, Result, Work, write_contiguous
 
@@ -64,7 +64,8 @@ def open_raster(path: Path, restage: Restage) -> Raster:
                 array = _Segments(path, path.stat().st_mtime_ns, number, absent)
             return lazy_pixels(array, series.axes, path, "TIFF", restage)
 
-        return headers.raster_of(tiff, decode(main, absent=_absent(main)))
+        pixels = decode(main, absent=_absent(main))
+        return headers.raster_of(tiff, pixels, lambda mask: decode(mask, tiff.series.index(mask)))
 
 
 def _absent(series: Any) -> Any:

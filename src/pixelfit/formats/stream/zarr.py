@@ -11,9 +11,9 @@ import zarr
 
 from ...runtime.dimensions import letters_for
 from ...runtime.grids import regular_grid
+from ...runtime.nodata import gaps_of, representable, with_gaps, with_nodata
 from ...runtime.tiles import Region
 from ..raster import Raster, guess_axes
-from ..values import gaps_of, representable, with_gaps, with_nodata
 from . import ome
 from .blocks import Restage, block_sides, lazy_pixels
 from .result import Result, Work
