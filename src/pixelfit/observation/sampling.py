@@ -1,7 +1,7 @@
 """Blur followed by sampling: how a small image came from a large one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
@@ -43,6 +43,9 @@ class Axis:
         """The output pixels that belong to these samples."""
         return slice(round(samples.start * self.scale), round(samples.stop * self.scale))
 
+    def doubled(self) -> "Axis":
+        return Axis(self.observed, 2 * self.size, 2 * self.scale, 2 * self.origin + 0.5)
+
     def crop(self, samples: slice) -> "Axis":
         span = self.span(samples)
         origin = self.origin + samples.start * self.scale - span.start
@@ -78,6 +81,35 @@ class Sampling:
     @property
     def is_identity(self) -> bool:
         return all(scale == 1 for scale in self.scales)
+
+    @property
+    def picks_pixels(self) -> bool:
+        """Every sample is one pixel of the output, as it is."""
+        whole = all(scale == round(scale) for scale in self.scales)
+        return self.kind == "decimate" and whole and not self.is_identity
+
+    def octaves(self) -> list["Sampling"]:
+        """Grids from coarse to fine that end with this one, each at most twice the one before."""
+        grids, limit = [], 2
+        while limit < max(self.scales) / 1.01:
+            axes = (
+                a if a.scale <= limit else Axis.enlarged(a.observed, limit, self.kind)
+                for a in self.axes
+            )
+            grids.append(replace(self, axes=tuple(axes)))
+            limit *= 2
+        return [*grids, self]
+
+    def doubled(self) -> "Sampling":
+        """The same samples under an output of twice the height and width."""
+        return replace(self, axes=(self.axes[0], self.axes[1].doubled(), self.axes[2].doubled()))
+
+    def regrid(self, image: np.ndarray, old: "Sampling") -> np.ndarray:
+        """Move an output of `old`, which has the same samples, to this one's pixels."""
+        pairs = zip(self.axes, old.axes, strict=True)
+        return separable(
+            image, [None if new == was else _regridding(new, was) for new, was in pairs]
+        )
 
     def span(self, region: Region) -> Region:
         """The part of the output that belongs to a region of the input."""
@@ -154,6 +186,13 @@ def _spreading(axis: Axis, kind: Kind) -> Banded:
 @lru_cache(maxsize=256)
 def _interpolation(axis: Axis, kind: Kind) -> Banded:
     return _resampler(axis.positions, axis.observed, 1)
+
+
+@lru_cache(maxsize=256)
+def _regridding(new: Axis, old: Axis) -> Banded:
+    return _resampler(
+        old.origin + new.positions * old.scale, old.size, max(old.scale / new.scale, 1)
+    )
 
 
 @lru_cache(maxsize=256)

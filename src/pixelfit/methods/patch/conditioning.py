@@ -2,99 +2,136 @@
 
 import numpy as np
 
-from ...runtime.compile import helper, kernel
+from ...runtime.compile import helper, inline, kernel
 from ...runtime.linalg import multiply, transpose
-from ...runtime.simd import LANES, load, load_one, maximum, splat, sqrt, store, exp, total
+from ...runtime.simd import (
+    LANES,
+    Vector,
+    if_less,
+    lane_numbers,
+    load,
+    load_one,
+    maximum,
+    store,
+    store_up_to,
+)
 from .groups import centre, gather, scatter
+
+# Patches are conditioned in turns, so that one's wait for a pivot is another's time to work.
+BATCH = 4
+BLOCK = 4 * LANES  # rows are worked on this many pixels at a time
+SCRATCH_MATRICES = 8 + BATCH
+GAP = -1.0  # stands for the noise variance of a missing pixel
 
 
 @kernel
 def condition_groups(
-    estimate: np.ndarray,
-    data: np.ndarray,
+    image: np.ndarray,
     noise: np.ndarray,
     matches: np.ndarray,
     solved: int,
     runs: np.ndarray,
     length: int,
-    offsets: np.ndarray,
-    taper: np.ndarray,
     priors: np.ndarray,
-    choice: np.ndarray,
-    knobs: np.ndarray,
+    choices: np.ndarray,
+    strength: float,
+    left_out: float,
+    floor: float,
     scratch: np.ndarray,
     sums: np.ndarray,
     weights: np.ndarray,
 ) -> None:
-    count, size = matches.shape[1], len(offsets)
-    patches, turned, covariance, factor = scratch[0], scratch[1], scratch[2], scratch[3]
-    result, weight, weighted = scratch[4], scratch[5], scratch[6]
-    mean, variance, spread = scratch[7, 0], scratch[7, 1], scratch[7, 2]
-    step = patches.shape[1]
-    known = np.empty(size + 1, np.int64)
-    for members in matches:
-        gather(estimate, members, runs, length, patches)
+    """Add to `sums` the posterior means of each group's first `solved` patches.
+
+    The covariance is the group's plus `strength` times its choice of stationary prior. A patch's
+    own share of it is partly `left_out`, or its gaps would only confirm their last guess.
+    """
+    count, size, step = matches.shape[1], len(runs) * length, scratch.shape[2]
+    patches, turned, covariance, noises = scratch[0], scratch[1], scratch[2], scratch[3]
+    means, variances, known, factors = scratch[4], scratch[5], scratch[6], scratch[8:]
+    mean, spread, found = scratch[7, 0], scratch[7, 1], scratch[7, 2]
+    own = np.float32(left_out / count)
+    for group in range(len(matches)):
+        members, prior = matches[group], priors[choices[group]]
+        gather(image, members, runs, length, patches)
         centre(patches, count, size, mean)
-        norm = np.float32(0)
-        for j in range(count):
-            share = 1 / (1 + knobs[4] * j)
-            norm += share
-            for at in range(0, size, LANES):
-                store(weighted, j * step + at, load(patches, j * step + at) * share)
-        transpose(weighted, turned, count, size)
+        transpose(patches, turned, count, size)
         multiply(turned, patches, covariance, size, count, size)
-        energy = np.float32(0)
-        for i in range(size):
-            energy += covariance[i, i]
-        energy /= norm * size
-        amount = knobs[0] * (energy / 100 + np.float32(1e-6)) ** knobs[2]
-        prior = priors[choice[members[0]] if len(choice) else 0]
         for i in range(size):
             for at in range(i * step, i * step + size, LANES):
-                store(covariance, at, load(covariance, at) * (1 / norm) + load(prior, at) * amount)
-            spread[i] = covariance[i, i]
-        for j in range(min(solved, count)):
-            corner, found = members[j], 0
-            for i in range(size):
-                known[found] = i
-                found += noise[corner + offsets[i]] >= 0
-            own = knobs[1] / (1 + knobs[4] * j) / norm
-            for at in range(0, size, LANES):
-                mine = load(patches, j * step + at)
-                store(result, j * step + at, load(mean, at))
-                store(variance, at, load(spread, at) - mine * mine * own)
-            for i in range(found if found < size or knobs[6] else 0):
-                pixel = known[i]
-                place = corner + offsets[pixel]
-                doubt = (
-                    max(variance[pixel], np.float32(0))
-                    + noise[place]
-                    + np.float32(1e-5) * spread[pixel]
+                store(
+                    covariance, at, load(covariance, at) * (1 / count) + load(prior, at) * strength
                 )
-                scale = 1 / np.sqrt(doubt)
-                surprise = (data[place] - result[j, pixel]) * scale
-                left_out = patches[j, pixel] * own
-                for at in range(0, size, LANES):
-                    row = (
-                        load(covariance, pixel * step + at)
-                        - load(patches, j * step + at) * left_out
-                    )
-                    for earlier in range(i):
-                        row -= load(factor, earlier * step + at) * load_one(
-                            factor, earlier * step + pixel
-                        )
-                    row *= scale
-                    store(factor, i * step + at, row)
-                    store(result, j * step + at, load(result, j * step + at) + row * surprise)
-                    store(variance, at, load(variance, at) - row * row)
+            spread[i] = covariance[i, i]
+        gather(noise, members[:solved], runs, length, noises)
+        for j in range(solved):
+            found[j] = _known_pixels(noises[j], size, known[j])
+            for at in range(0, step, LANES):
+                mine = load(patches, j * step + at)
+                store(means, j * step + at, 0.0)
+                store(variances, j * step + at, load(spread, at) - mine * mine * own)
+        for first in range(0, solved, BATCH):
+            last, most = min(first + BATCH, solved), 0
+            for j in range(first, last):
+                most = max(most, int(found[j]) if found[j] < size else 0)
+            for turn in range(most):
+                for j in range(first, last):
+                    if turn < found[j] < size:
+                        pixel = int(known[j, turn])
+                        doubt = noises[j, pixel] + np.float32(2e-6) * spread[pixel]
+                        rows = patches[j], means[j], variances[j]
+                        _observe(covariance, factors[j - first], turn, pixel, doubt, own, *rows)
+        for j in range(solved):
+            useful = np.float32(0 < found[j] < size)
             for at in range(0, size, LANES):
-                share = load(taper, at) / (maximum(load(variance, at), 0.0) + knobs[5] * amount)
-                if knobs[3] == 2:
-                    share *= share
-                if knobs[3] == 1.5:
-                    share *= sqrt(share)
-                share *= (found > 0 and (found < size or knobs[6] > 0)) / (1 + knobs[7] * j)
-                store(weight, j * step + at, share)
-                store(result, j * step + at, load(result, j * step + at) * share)
-        scatter(result, step, members[:solved], runs, length, sums)
-        scatter(weight, step, members[:solved], runs, length, weights)
+                share = useful / (maximum(load(variances, j * step + at), 0.0) + floor)
+                store(variances, j * step + at, share)
+                store(means, j * step + at, (load(means, j * step + at) + load(mean, at)) * share)
+        scatter(means, step, members[:solved], runs, length, sums)
+        scatter(variances, step, members[:solved], runs, length, weights)
+
+
+@helper
+def _known_pixels(noise: np.ndarray, size: int, known: np.ndarray) -> int:
+    found = 0
+    for at in range(0, size, LANES):
+        pixels = if_less(load(noise, at), 0.0, size, lane_numbers() + at)
+        found += store_up_to(known, found, pixels, size - 1)
+    return found
+
+
+@inline
+def _observe(
+    covariance: np.ndarray,
+    factor: np.ndarray,
+    turn: int,
+    pixel: int,
+    noise: float,
+    own: float,
+    patch: np.ndarray,
+    mean: np.ndarray,
+    variance: np.ndarray,
+) -> None:
+    """Update the mean and variance by one more pixel: one more row of a Cholesky factor."""
+    step = covariance.shape[1]
+    scale = np.float32(1) / np.sqrt(max(variance[pixel], np.float32(0)) + noise)
+    surprise, mine = (patch[pixel] - mean[pixel]) * scale, patch[pixel] * own
+    for at in range(0, step, BLOCK):
+        row = _less(_load_block(covariance, pixel * step + at), _load_block(patch, at), mine)
+        for earlier in range(0, turn * step, step):
+            row = _less(row, _load_block(factor, earlier + at), load_one(factor, earlier + pixel))
+        for i in range(BLOCK // LANES):
+            part, lane = row[i] * scale, at + i * LANES
+            store(factor, turn * step + lane, part)
+            store(mean, lane, load(mean, lane) + part * surprise)
+            store(variance, lane, load(variance, lane) - part * part)
+
+
+@inline
+def _load_block(a: np.ndarray, at: int) -> tuple[Vector, ...]:
+    return load(a, at), load(a, at + LANES), load(a, at + 2 * LANES), load(a, at + 3 * LANES)
+
+
+@inline
+def _less(a: tuple[Vector, ...], b: tuple[Vector, ...], times: Vector) -> tuple[Vector, ...]:
+    return a[0] - b[0] * times, a[1] - b[1] * times, a[2] - b[2] * times, a[3] - b[3] * times

@@ -7,11 +7,12 @@ from ...runtime.linalg import invert, multiply, transpose
 from ...runtime.simd import LANES, load, store
 from .groups import centre, gather, scatter
 
+SCRATCH_MATRICES = 7
+
 
 @kernel
 def shrink_groups(
-    data: np.ndarray,
-    guide: np.ndarray,
+    image: np.ndarray,
     variance: np.ndarray,
     matches: np.ndarray,
     runs: np.ndarray,
@@ -19,62 +20,49 @@ def shrink_groups(
     taper: np.ndarray,
     whitener: np.ndarray,
     response: np.ndarray,
-    knobs: np.ndarray,
+    strength: float,
+    adaptivity: float,
     scratch: np.ndarray,
     sums: np.ndarray,
     weights: np.ndarray,
 ) -> None:
-    count, size = matches.shape[1], len(runs) * length
-    patches, guides, turned, gram = scratch[0], scratch[1], scratch[2], scratch[3]
-    gain, spare, result, white = scratch[4], scratch[5], scratch[6], scratch[8]
-    mean, weight = scratch[7, 0], scratch[7, 1]
-    step = patches.shape[1]
-    guided = len(guide) > 0
-    across = count <= size
-    if knobs[3] > 0:
-        across = knobs[3] == 1
-    order = count if across else size
+    """Replace each group's centred patches Y by F Y, and add them to `sums`.
+
+    With W = (I + Y Y' / ridge)^-1, the posterior mean under the group's own Gaussian has
+    F = I - W. `response` is a polynomial in W that does the same with a sharper threshold.
+    `variance` is one number, or a canvas of them; `whitener` is empty for white noise.
+    """
+    count, size, step = matches.shape[1], len(runs) * length, scratch.shape[2]
+    patches, turned, gram, gain = scratch[0], scratch[1], scratch[2], scratch[3]
+    spare, result, mean, weight = scratch[4], scratch[5], scratch[6, 0], scratch[6, 1]
+    # Marchenko and Pastur: the largest eigenvalue that unit noise alone gives Y Y'.
+    edge = np.float32((np.sqrt(count) + np.sqrt(size)) ** 2)
     for members in matches:
-        noise = np.float32(1e-12)
+        noise = np.float32(0)
         for corner in members:
             noise += variance[corner if len(variance) > 1 else 0]
-        noise /= count
-        model = patches
-        if guided:
-            gather(guide, members, runs, length, guides)
-            centre(guides, count, size, mean)
-            model = guides
-        gather(data, members, runs, length, patches)
+        noise = noise / np.float32(count) + np.float32(1e-12)
+        gather(image, members, runs, length, patches)
         centre(patches, count, size, mean)
+        white = patches
         if len(whitener):
-            multiply(model, whitener, white, count, size, size)
-            model = white
-        transpose(model, turned, count, size)
-        if across:
-            multiply(model, turned, gram, count, size, count)
-        else:
-            multiply(turned, model, gram, size, count, size)
-        energy = np.float32(0)
-        for i in range(order):
-            energy += gram[i, i]
-        ridge = noise * size * knobs[0]
-        if knobs[2] != 0:
-            ridge *= (energy / (count * size * noise) + np.float32(1e-6)) ** knobs[2]
-        ridge = max(ridge, np.float32(1e-5) * energy)
-        _affine(gram, 1 / ridge, np.float32(1), gram, order)
-        invert(gram, order)
-        _affine(gram, response[0], response[1], gain, order)
+            white = result
+            multiply(patches, whitener, white, count, size, size)
+        transpose(white, turned, count, size)
+        multiply(white, turned, gram, count, size, count)
+        energy = _trace(gram, count)
+        contrast = energy / (np.float32(count * size) * noise) + np.float32(1e-6)
+        ridge = np.float32(strength) * edge * noise * contrast ** np.float32(adaptivity)
+        ridge = max(ridge, np.float32(1e-5) * energy)  # all that float32 can invert
+        _affine(gram, np.float32(1) / ridge, np.float32(1), gram, count)
+        invert(gram, count)
+        _affine(gram, response[0], response[1], gain, count)
         for coefficient in response[2:]:
-            multiply(gram, gain, spare, order, order, order)
-            _affine(spare, np.float32(1), coefficient, gain, order)
-        if across:
-            multiply(gain, patches, result, count, count, size)
-        else:
-            multiply(patches, gain, result, count, size, size)
-        freedom = np.float32(0)
-        for i in range(order):
-            freedom += gain[i, i]
-        trust = (1 + max(freedom, np.float32(0))) ** -knobs[1]
+            multiply(gram, gain, spare, count, count, count)
+            _affine(spare, np.float32(1), coefficient, gain, count)
+        multiply(gain, patches, result, count, count, size)
+        # The fewer components a group keeps, the less noise is left in it.
+        trust = np.float32(1) / (np.float32(1) + max(_trace(gain, count), np.float32(0)))
         for at in range(0, size, LANES):
             share, level = load(taper, at) * trust, load(mean, at)
             store(weight, at, share)
@@ -82,6 +70,14 @@ def shrink_groups(
                 store(result, j * step + at, (load(result, j * step + at) + level) * share)
         scatter(result, step, members, runs, length, sums)
         scatter(weight, 0, members, runs, length, weights)
+
+
+@helper
+def _trace(a: np.ndarray, order: int) -> np.float32:
+    total = np.float32(0)
+    for i in range(order):
+        total += a[i, i]
+    return total
 
 
 @helper

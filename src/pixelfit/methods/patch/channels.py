@@ -1,0 +1,63 @@
+"""Principal components of the channels, so that what they share is restored once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...observation.model import Observation
+from ...observation.noise import Noise
+from ...runtime.filters import Banded
+
+
+def detail_covariance(samples: Sequence[Observation]) -> np.ndarray:
+    """The (C, C) covariance of differences between nearby pixels."""
+    parts = []
+    for sample in samples:
+        for lines in (sample.values[:, :, ::3], sample.values[..., ::3].swapaxes(2, 3)):
+            parts.append((lines[..., 2::3] - lines[..., :-2:3]).reshape(len(lines), -1))
+    steps = np.concatenate(parts, axis=1).astype(float)
+    covariance = np.einsum("ai,bi->ab", steps, steps) / max(steps.shape[1], 1)
+    return covariance + (1e-6 * covariance.trace() + 1e-12) * np.eye(len(steps))
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    matrix: np.ndarray  # components = matrix @ channels
+    energies: np.ndarray  # falling
+
+    @classmethod
+    def of(cls, covariance: np.ndarray, noise: np.ndarray | None = None) -> "Components":
+        """Components of the channels, these first scaled to equal noise if that is given."""
+        gain = np.ones(len(covariance))
+        if noise is not None and noise.any():
+            gain = noise.max() / np.maximum(noise, 0.05 * noise.max())
+        energies, directions = np.linalg.eigh(covariance * np.outer(gain, gain))
+        directions = directions * np.where(directions.sum(axis=0) < 0, -1, 1)
+        return cls(directions.T[::-1] * gain, energies[::-1])
+
+    @property
+    def matched(self) -> int:
+        """How many components are strong enough to tell patches apart."""
+        return int(np.sum(self.energies[:3] > 0.25 * self.energies[0]))
+
+    def forward(self, values: np.ndarray) -> np.ndarray:
+        return _mix(self.matrix, values)
+
+    def backward(self, components: np.ndarray) -> np.ndarray:
+        return _mix(np.linalg.inv(self.matrix), components)
+
+    def noise(self, noise: Noise) -> tuple[np.ndarray, np.ndarray | None]:
+        """Each component's noise variance, and its spatial correlation if there is any."""
+        variance = _mix(self.matrix**2, np.square(noise.std))
+        if noise.correlation is None:
+            return variance, None
+        weights = self.matrix * np.sqrt(np.square(noise.std).mean(axis=(1, 2, 3)))
+        lags = np.einsum("ja,jb,abyx->jyx", weights, weights, noise.correlation)
+        own = lags[:, lags.shape[1] // 2, lags.shape[2] // 2] + 1e-20
+        boost = own / (np.square(weights).sum(axis=1) + 1e-20)
+        return variance * boost.reshape(-1, 1, 1, 1).astype(np.float32), lags / own[:, None, None]
+
+
+def _mix(matrix: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return values if len(values) == 1 else Banded.from_dense(matrix).along(values, 0)
