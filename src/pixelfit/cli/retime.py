@@ -49,7 +49,7 @@ def _retime_stack(
 
     from ..formats import check_writable, read, write
     from ..formats.raster import Move
-    from ..formats.values import with_gaps, with_nodata
+    from ..runtime.nodata import with_gaps, with_nodata
     from ..tasks.frames import interpolate_frames
     from .outputs import check_outputs
 

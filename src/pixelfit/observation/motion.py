@@ -18,7 +18,6 @@ from .warping import warp as warp
 
 _COARSEST = 8  # the pyramid stops before the shorter side falls below this
 _WINDOW = 1.0  # sigma of the window over which a pixel's evidence is pooled
-_STIFFNESS = 1.0  # for each unit of the frames' typical mismatch
 _BEND = 0.1  # steeper changes of the flow, in pixels a pixel, count as edges of objects
 _FLOOR = 1.0  # mismatches below this, in normalised units, are all equally good
 _SWEEPS = 10
@@ -33,8 +32,13 @@ def estimate_flow(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return _coarse_to_fine(np.stack([a, b]).astype(np.float32, copy=False), finest=True)
 
 
-def refine_flow(a: np.ndarray, b: np.ndarray, flow: np.ndarray, steps: int = 2) -> np.ndarray:
-    """Improve a flow that is right to about a pixel."""
+def refine_flow(
+    a: np.ndarray, b: np.ndarray, flow: np.ndarray, steps: int = 2, stiffness: float = 1.0
+) -> np.ndarray:
+    """Improve a flow that is right to about a pixel.
+
+    A stiffer flow is more exact inside objects and less so at their edges.
+    """
     height, width = a.shape
     # A rim all round, and rows of whole vectors, spare the kernels every test for the border.
     frames = _with_rim(np.stack([a, b]))
@@ -45,7 +49,7 @@ def refine_flow(a: np.ndarray, b: np.ndarray, flow: np.ndarray, steps: int = 2) 
         pooled = gaussian_blur(terms, (_WINDOW, _WINDOW))
         mismatches = np.sort(pooled[5, 1:-1:4, 1 : width + 1 : 4], axis=None)
         typical = np.sqrt(float(mismatches[len(mismatches) // 2]) + _FLOOR**2)
-        _relax(pooled, flow, _STIFFNESS * typical)
+        _relax(pooled, flow, stiffness * typical)
         flow[:, 0], flow[:, -1] = flow[:, 1], flow[:, -2]
     return np.ascontiguousarray(flow[:, 1 : height + 1, 1 : width + 1])
 

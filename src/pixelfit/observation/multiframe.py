@@ -1,0 +1,164 @@
+"""Detail for an enlarged frame from the samples of its neighbours.
+
+Through sub-pixel motion, each neighbour's samples measure the frame between its own. The frame's
+error is a Gaussian process that its own samples cannot see; this conditions it on theirs.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from ..runtime.filters import Banded, gaussian_blur, separable
+from ..runtime.threads import parallel_map
+from .model import Observation
+from .motion import brightness, estimate_flow, refine_flow
+from .sampling import Axis, Kind, Sampling
+from .warping import inside, read, spline, spread
+
+_SINGLE = Axis(1, 1, 1, 0)
+_STIFFNESS = 12.0
+# Variances, in normalised units.
+_LEAST_ERROR = 0.8  # of a moved sample
+_LEAST_DETAIL = 6.0  # of the estimate's error
+
+
+def fuse_frames(
+    estimate: np.ndarray, observation: Observation, frames: int = 3, iterations: int = 8
+) -> np.ndarray:
+    """Correct a (C, Z, Y, X) enlargement of one shot by so many `frames` on either side.
+
+    What each frame reduces to does not change, and neither does a scene that stands still.
+    """
+    count = estimate.shape[1]
+    if count == 1:
+        return estimate
+    grey = brightness(observation.values)
+    pairs = [pair for z in range(count - 1) for pair in ((z, z + 1), (z + 1, z))]
+    found = parallel_map(lambda pair: estimate_flow(grey[pair[0]], grey[pair[1]]), pairs)
+    steps = dict(zip(pairs, found, strict=True))
+
+    def fused(z: int) -> np.ndarray:
+        flows = _flows_towards(z, grey, steps, frames)
+        return _fused_frame(estimate[:, z], observation, flows, iterations)
+
+    return np.stack(list(parallel_map(fused, range(count))), axis=1)
+
+
+def _flows_towards(
+    z: int, grey: np.ndarray, steps: dict[tuple[int, int], np.ndarray], frames: int
+) -> dict[int, np.ndarray]:
+    """The flow from each neighbour to frame z."""
+    flows: dict[int, np.ndarray] = {}
+    for way in (-1, 1):
+        for other in range(z + way, z + way * (frames + 1), way):
+            if (flow := steps.get((other, other - way))) is None:
+                break
+            if other - way != z:
+                flow = flow + read(flows[other - way], flow)
+            flows[other] = refine_flow(grey[other], grey[z], flow, steps=1, stiffness=_STIFFNESS)
+    # Aliasing ripples the flow so as to explain away the very detail that is sought.
+    return {other: gaussian_blur(flow, (1.5, 1.5)) for other, flow in flows.items()}
+
+
+def _fused_frame(
+    frame: np.ndarray, observation: Observation, flows: dict[int, np.ndarray], iterations: int
+) -> np.ndarray:
+    sampling = replace(observation.sampling, axes=(_SINGLE, *observation.sampling.axes[1:]))
+    others, samples = list(flows), _MovedSamples(sampling, list(flows.values()))
+
+    def unseen(image: np.ndarray) -> np.ndarray:
+        return sampling.correct(image[:, None], np.zeros((), np.float32))[:, 0]
+
+    residual = observation.values[:, others] - samples.forward(frame)
+    noise = observation.noise.std
+    noise = np.square(noise[:, others] if noise.shape[1] > 1 else noise)
+    weight = np.stack([inside(flow) for flow in flows.values()]) / _variance(residual, noise)
+    if observation.known is not None:
+        weight *= observation.known[:, others]
+    # The estimate errs most where it has made up most.
+    plain = sampling.interpolate(sampling.forward(frame[:, None]))[:, 0]
+    window = [3 * scale for scale in sampling.scales[1:]]
+    prior = np.sqrt(gaussian_blur(np.square(unseen(frame - plain)), window) + _LEAST_DETAIL)
+
+    def gather(misfit: np.ndarray) -> np.ndarray:
+        return prior * unseen(samples.adjoint(weight * misfit))
+
+    def normal(white: np.ndarray) -> np.ndarray:
+        return white + gather(samples.forward(unseen(prior * white)))
+
+    return frame + unseen(prior * _solve(normal, gather(residual), iterations))
+
+
+def _variance(residual: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """How far each moved sample may be off.
+
+    Aliasing leaves a fine-grained residual. A coarse one shows wrong motion or changed light.
+    """
+    whole = gaussian_blur(np.square(residual), (2, 2))
+    coarse = gaussian_blur(np.square(gaussian_blur(residual, (1, 1))), (2, 2))
+    doubt = 0.03 * whole + coarse * (4 + 16 * coarse / (whole + 0.1))
+    return _LEAST_ERROR + 2 * noise + doubt
+
+
+def _solve(
+    normal: Callable[[np.ndarray], np.ndarray], target: np.ndarray, iterations: int
+) -> np.ndarray:
+    """Conjugate gradients, for each channel of a (C, Y, X) target."""
+
+    def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return np.einsum("cyx,cyx->c", a, b)[:, None, None] + np.float32(1e-12)
+
+    solution, residual, direction = np.zeros_like(target), target, target
+    energy = dot(residual, residual)
+    for _ in range(iterations):
+        image = normal(direction)
+        step = energy / dot(direction, image)
+        solution += step * direction
+        residual = residual - step * image
+        previous, energy = energy, dot(residual, residual)
+        direction = residual + energy / previous * direction
+    return solution
+
+
+class _MovedSamples:
+    """The operator from a (C, Y, X) frame to the (C, N, y, x) samples of N neighbours."""
+
+    def __init__(self, sampling: Sampling, flows: list[np.ndarray]) -> None:
+        axes = sampling.axes[1:]
+        self._blurs, self._adjoints = zip(
+            *(_tabulation(a, sampling.kind) for a in axes), strict=True
+        )
+        self._table = tuple(len(blur.first) for blur in self._blurs)
+        self._shape = (len(flows), *flows[0].shape[1:])
+        phases = np.array([_phases(axis) for axis in axes], np.float32)[:, None, None]
+        grid = np.indices(self._shape[1:], np.float32)
+        # The neighbours lie one below another, as one tall frame.
+        places = np.concatenate([phases * (grid + flow) for flow in flows], axis=1)
+        self._flow = places - np.indices(places.shape[1:], np.float32)
+
+    def forward(self, frame: np.ndarray) -> np.ndarray:
+        return read(separable(frame, self._blurs), self._flow).reshape(-1, *self._shape)
+
+    def adjoint(self, samples: np.ndarray) -> np.ndarray:
+        table = np.zeros((len(samples), *self._table), np.float32)
+        spread(samples.reshape(len(samples), *self._flow.shape[1:]), self._flow, table)
+        return separable(table, self._adjoints)
+
+
+def _phases(axis: Axis) -> int:
+    """The points for each sample at which the blurred frame is tabulated."""
+    return 1 if axis.scale == 1 else 2
+
+
+@lru_cache(maxsize=64)
+def _tabulation(axis: Axis, kind: Kind) -> tuple[Banded, Banded]:
+    """From a line to the spline of what a sample would read at any place; and the adjoint."""
+    line, count = np.eye(axis.size, dtype=np.float32), _phases(axis)
+    shifted = (replace(axis, origin=axis.origin + i * axis.scale / count) for i in range(count))
+    readings = [Sampling(kind, (_SINGLE, _SINGLE, moved)).forward(line) for moved in shifted]
+    matrix = spline(np.stack(readings, axis=-1).reshape(axis.size, 1, -1))[:, 0].T
+    matrix[np.abs(matrix) < 1e-4] = 0
+    matrix /= matrix.sum(axis=1, keepdims=True)
+    return Banded.from_dense(matrix), Banded.from_dense(matrix.T)
