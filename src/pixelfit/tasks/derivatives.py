@@ -57,14 +57,11 @@ def derivatives(
     >>> pf.derivatives(ramp, spacing=2).gradient[:, 4, 4].round(3)
     array([1.5, 0.5])
     """
-    image, missing, noise = (
-        a.compute() if checks.is_lazy(a) else a for a in (image, missing, noise)
-    )
     request, source = prepare(
-        image,
-        missing=missing,
+        _computed(image),
+        missing=_computed(missing),
         method="classic",
-        noise=noise,
+        noise=_computed(noise),
         channel_axis=channel_axis,
         time_axis=time_axis,
         spacing=spacing,
@@ -94,7 +91,7 @@ def derivatives(
                 values = observer.units.normalise(filled[with_channels(window)][0], np.array(True))
                 observation = replace(observation, values=values)
             terms = differentiation.coefficients(observation, chosen)
-            inner = (..., *within(core, window)[1:])
+            inner = (slice(None), slice(None), *within(core, window)[1:])
             for term, exponents in zip(terms[inner], powers(fitted, 2), strict=True):
                 along = tuple(np.repeat(np.arange(axes - fitted, axes), exponents))
                 gain = observer.units.scale * max(exponents.max(), 1) / steps[list(along)].prod()
@@ -105,6 +102,10 @@ def derivatives(
         sides = zip(sides_for(source.extent[1:], _TILE), reach[1:], strict=True)
         parallel_run(differentiate, split(source.extent, (1, *(max(s, 8 * r) for s, r in sides))))
     return Derivatives(results[0], results[1], results[2], chosen * finest)
+
+
+def _computed(array: Any) -> Any:
+    return array.compute() if checks.is_lazy(array) else array
 
 
 def _width(bandwidth: Any, finest: float) -> float:

@@ -14,7 +14,7 @@ from ..base import Effort
 from . import stages, tracks
 from .fit import Field, fit
 from .recipe import Recipe, steps
-from .risk import Probe, crops
+from .risk import CROP, Probe, crops
 
 _CROPS = {"fast": 3, "balanced": 6, "best": 16}
 _MOST_PASSES = {"fast": 4, "balanced": 12, "best": 24}
@@ -25,7 +25,7 @@ _L1_STEPS = 12
 def for_filling(samples: Sequence[Observation], steered: bool, effort: Effort) -> Recipe:
     """A bandwidth that follows the distance between known samples."""
     first = samples[0]
-    distance = _density(samples) ** (-1 / len(steps(first)))
+    distance = _cell(first) * _density(samples) ** (-1 / len(steps(first)))
     shared: dict[str, Any] = {
         # Unpenalised, a polynomial carries noise and texture into the gaps, magnified.
         "ridge": min(_roughness(samples, distance) / 5, 0.02) + min(first.noise.level / 100, 0.3),
@@ -83,9 +83,14 @@ def for_denoising(
     """The bandwidth and number of passes, unless `given`, that have the least estimated error."""
     first = samples[0]
     recipe = _smoothing(first, effort) if filling.steered else Recipe(False, 1.2)
-    recipe = replace(recipe, **{"l1_steps": _L1_STEPS // 4 if first.robust else 0, **given})
+    # A classic fit with a given bandwidth stays the plain linear filter that was asked for.
+    guarded = not given.get("toolbox") and (recipe.steered or "bandwidth" not in given)
+    recipe = replace(recipe, guarded=guarded, l1_steps=_L1_STEPS // 4 if first.robust else 0)
+    recipe = replace(recipe, **given)
     fixed = "passes" in given or not recipe.steered
-    parts = crops(samples, _CROPS[effort])
+    # Motion would carry most pixels out of a small crop, so a clip gets fewer and larger ones.
+    merged = 3 if first.temporal else 1
+    parts = crops(samples, _CROPS[effort] // merged, merged**2 * CROP)
     if not parts or (fixed and "bandwidth" in given):
         return Denoising.in_full(recipe)
     trials = list(parallel_map(lambda n: _Trial(parts[n], n, filling), range(len(parts))))
@@ -96,9 +101,9 @@ def for_denoising(
     best = attempt(1)
     if "bandwidth" in given:
         return best
-    # More passes stand in for a wider kernel, so it changes only if they run out at either end.
-    ratios = [1.3] if fixed or best.recipe.passes == recipe.passes else []
-    ratios += [1 / 1.3] if fixed or best.recipe.passes == 1 else []
+    # Passes largely stand in for width, so less effort tries another only if they run out.
+    ratios = [1.3] if fixed or effort != "fast" or best.recipe.passes == recipe.passes else []
+    ratios += [1 / 1.3] if fixed or effort == "best" or best.recipe.passes == 1 else []
     for ratio in ratios:
         for power in range(1, 3 if recipe.steered else 6):
             candidate = attempt(ratio**power)
@@ -109,16 +114,16 @@ def for_denoising(
 
 
 def _smoothing(sample: Observation, effort: Effort) -> Recipe:
-    solid = len(steps(sample)) == 3
-    bandwidth = (2.0 if solid else 2.65) * {"fast": 1.25, "balanced": 1, "best": 0.95}[effort]
-    return Recipe(
-        True,
-        bandwidth,
-        window=9 if solid else 13 if effort == "fast" or sample.temporal else 21,
-        gradient_window=5 if solid else 7 + 2 * min(int(sample.noise.level / 10 + 0.2), 2),
-        adaptation=0.5,
-        passes=_MOST_PASSES[effort],
-    )
+    """Close to the published settings at their noise of 25; lighter noise wants more local ones."""
+    noise = max(sample.noise.level, 1e-3)
+    widening = max(min((10 / noise) ** 0.25, 1.3), 1.25 if effort == "fast" else 1)
+    shared: dict[str, Any] = {"adaptation": 0.5, "passes": _MOST_PASSES[effort]}
+    if len(steps(sample)) == 3:
+        cell = _cell(sample)
+        return Recipe(True, 2.1 * cell * widening, 2 * round(4 * cell) + 1, **shared)
+    window = 13 if effort == "fast" or sample.temporal else 15 if noise < 12 else 21
+    pooling = 2 * min(max(round(1.2 + noise / 6.5), 2), 5) + 1
+    return Recipe(True, 2.65 * widening, window, gradient_window=pooling, **shared)
 
 
 class _Trial:
@@ -134,7 +139,7 @@ class _Trial:
         ]
 
     def passes(self, recipe: Recipe) -> Iterator[np.ndarray]:
-        """For each pass and channel: the energy of the change, and its covariance with the noise."""
+        """By pass and channel: the change's energy, and its covariance with the noise."""
         values, nudged = (twin.values for twin in self.twins)
         runs = (stages.denoising_passes(twin, recipe, self.motion) for twin in self.twins)
         for result, twin in zip(*runs, strict=True):
@@ -156,6 +161,15 @@ def _best_pass(trials: Sequence[_Trial], recipe: Recipe, last_only: bool) -> Den
         best = Denoising(replace(recipe, passes=number), shares, risk)
     assert best is not None
     return best
+
+
+def _cell(sample: Observation) -> float:
+    """The side of a cube as large as one sample, in units of the finest spacing.
+
+    Past three times that spacing kernels hardly reach the next slice, so more does not count.
+    """
+    spacing = np.minimum(steps(sample), 3)
+    return float(spacing.prod() ** (1 / len(spacing)))
 
 
 def _roughness(samples: Sequence[Observation], distance: float) -> float:

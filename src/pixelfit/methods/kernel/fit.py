@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...observation.gaps import DEEP
+from ...observation.gaps import DEEP, near
 from ...runtime.simd import LANES, aligned_zeros, padded
 from ...runtime.threads import parallel_run
 from . import loops
@@ -108,17 +108,22 @@ def fit(
 def fit_across_gaps(
     field: Field, window: Window, degree: int = 0, wanted: np.ndarray | None = None
 ) -> Fit:
-    """A fit at the samples, whose window doubles wherever it holds too few known ones."""
+    """A fit at the samples, whose window doubles wherever it holds too few known ones.
+
+    Out of reach of all known samples, the guess that the gap holds is kept.
+    """
     result = fit(field, window, degree, None, wanted)
-    while window.toolbox_ridge is None and window.radii[-1] < 2 * DEEP:
-        weak = (result.support < _ENOUGH).any(axis=0)
-        if wanted is not None:
-            weak &= wanted
-        if not weak.any():
+    if field.weights is None or window.toolbox_ridge is not None:
+        return result
+    reachable = near(field.weights > 0, DEEP) & (True if wanted is None else wanted)
+    while (weak := ((result.support < _ENOUGH) & reachable).any(axis=0)).any():
+        if window.radii[-1] >= 2 * DEEP:
             break
         window = window.widened()
         result = result.over(fit(field, window, degree, None, weak), _ENOUGH)
-    return result
+    guess = np.zeros_like(result.coefficients)
+    guess[0] = field.values
+    return result.over(Fit(guess, np.zeros(1, np.float32)), _ENOUGH / 20)
 
 
 def _samples(field: Field, window: Window) -> loops.Samples:
@@ -198,7 +203,7 @@ def _model(window: Window, frames: int) -> loops.Model:
         powers=np.pad(exponents, [(0, 0), (3 - axes, 0)]),
         penalties=penalties.astype(np.float32),
         floor=max(window.toolbox_ridge or 0.0, 1e-12),
-        anchoring=0.0 if window.toolbox_ridge else 1.0,
+        sink=float(window.toolbox_ridge or 0),
         reweightings=window.reweightings,
         corner=float(window.corner),
     )

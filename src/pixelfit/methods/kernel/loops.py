@@ -42,7 +42,7 @@ class Model(NamedTuple):
     powers: np.ndarray  # (terms, 3)
     penalties: np.ndarray  # on each coefficient, as a share of the total weight
     floor: float  # an absolute penalty on every coefficient
-    anchoring: float  # the floor pulls the value towards this multiple of the anchor's
+    sink: float  # the part of the floor that pulls the value towards 0, not towards the anchor's
     reweightings: int  # steps towards the L1 fit; for one channel only
     corner: float  # residuals below this keep their full weight
 
@@ -93,7 +93,7 @@ def fit_rows(
                     if column >= 0 and targets.wanted[row, column]:
                         support[row, column] = scratch.row[lane]
                         for c in range(channels):
-                            level = np.float32(model.anchoring) * samples.values[c, z, y, x + lane]
+                            level = samples.values[c, z, y, x + lane]
                             for term in range(len(coefficients)):
                                 coefficients[term, c, row, column] = system[term, terms + c, lane]
                             coefficients[0, c, row, column] += level
@@ -137,7 +137,7 @@ def _sum_window(
                 continue
             start = plane * area + line * width + x + shift_x - span
             dy, first_dx = (line - y) - centre_y, (shift_x - span) - centre_x
-            level = model.anchoring * load(values, anchor)
+            level = load(values, anchor)
             f0 = f1 = f2 = splat(0.0)
             if reweight:
                 f0, f1, f2 = _along_row(model, scratch, dz, dy)
@@ -164,7 +164,7 @@ def _sum_window(
             _fold_row(scratch.plane, 0, (m0, m1, m2, m3, m4), dy)
             for c in range(channels):
                 # Differences from the anchor keep float32 accurate, and a flat image flat.
-                level = model.anchoring * load(values, c * volume + anchor)
+                level = load(values, c * volume + anchor)
                 m0 = m1 = m2 = splat(0.0)
                 dx = first_dx
                 for tap in range(2 * span + 1):
@@ -176,6 +176,9 @@ def _sum_window(
         for table in range(channels + 1):
             _fold_plane(scratch, table * _TABLE, 3 if table else 5, dz, solid, fresh)
         fresh = False
+    for c in range(channels):
+        at, pull = (c + 1) * _TABLE, model.sink * load(values, c * volume + anchor)
+        store(scratch.moments, at, load(scratch.moments, at) - pull)
 
 
 @inline

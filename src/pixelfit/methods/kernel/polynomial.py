@@ -9,7 +9,7 @@ from ...runtime.compile import helper
 from ...runtime.simd import LANES, Vector, load, store
 
 # Raising the diagonal by this share keeps every pivot positive in float32.
-_JITTER = 4e-6
+_JITTER = 2e-6
 
 
 @cache
@@ -25,7 +25,7 @@ def powers(axes: int, order: int) -> np.ndarray:
 
 @helper
 def solve(system: np.ndarray) -> Vector:
-    """Solve (terms, terms + right-hand sides, LANES) equations, of which the lower triangle is read.
+    """Solve (terms, terms + right-hand sides, LANES) equations, given their lower triangle.
 
     The solutions replace the right-hand sides. Returns the support: the weight that one sample
     at the centre would need to fix the constant term as firmly.

@@ -27,6 +27,7 @@ class Recipe:
     passes: int = 1
     l1_steps: int = 0
     toolbox: bool = False
+    guarded: bool = False  # denoising puts back the detail that it removes
 
     def main(self, observation: Observation) -> Window:
         gappy = observation.known is not None

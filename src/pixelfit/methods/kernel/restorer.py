@@ -1,6 +1,5 @@
 """The stages in order: fill the gaps, remove the noise or the blur, then enlarge."""
 
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -47,8 +46,8 @@ class KernelRestorer:
         if self.deblurring is not None:
             return np.ascontiguousarray(stages.deblurred(observation, self.deblurring))
         if self.denoising is not None and observation.noise.std.any():
-            passes = stages.denoising_passes(observation, self.denoising.recipe, motion)
-            values = values + self.denoising.strength * (deque(passes, maxlen=1)[0] - values)
+            smooth = stages.denoised(observation, self.denoising.recipe, motion)
+            values = values + self.denoising.strength * (smooth - values)
         if observation.sampling.is_identity:
             return values
         return stages.enlarged(replace(observation, values=values), self.enlarging, motion)

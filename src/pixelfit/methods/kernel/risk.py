@@ -8,6 +8,8 @@ import numpy as np
 from ...observation.model import Observation
 from ...runtime.tiles import sides_for, split
 
+CROP = 96 * 96  # samples
+
 
 class Probe(NamedTuple):
     """White noise b, and S b for the noise's covariance S: (S b)' J b estimates trace(S J)."""
@@ -33,7 +35,7 @@ class Probe(NamedTuple):
         return cls(signs * noise.std, mixed * noise.std)
 
 
-def crops(samples: Sequence[Observation], count: int, size: int = 96 * 96) -> list[Observation]:
+def crops(samples: Sequence[Observation], count: int, size: int = CROP) -> list[Observation]:
     """Up to `count` small parts that hold data, spread over the samples."""
     parts = [
         (sample, region)

@@ -1,5 +1,6 @@
 """Filling, denoising, deblurring and enlarging, each as a few fits."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,13 +15,15 @@ from .steering import steer
 
 # The published denoising settings suit this noise, so gradients are rescaled as if it were so.
 _PUBLISHED_NOISE = 25.0
+_NEIGHBOURHOOD = (2.0, 2.0)
+_SUSPECT = 2.0  # a local residual variance this many times the noise's holds detail
 _FEEDBACK = 0.1  # the share of what was removed that each pass sees again
 _LEAST_NOISE = 0.1  # deconvolution needs a limit even for exact data
 _ENOUGH = 0.08  # a steering fit with less support than this gives way to its pilot
 _ENLARGING_ERROR = 6.0  # typical of photographs
-# Luma, then the colour differences, which steer only where an edge has next to no luma.
+# Luma steers. The colour differences add little in a photograph, but save edges of equal luma.
 _GUIDES = np.array(
-    [[0.299, 0.587, 0.114], [-0.084, -0.166, 0.25], [0.25, -0.209, -0.041]], np.float32
+    [[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32
 )
 
 
@@ -50,21 +53,52 @@ def denoising_passes(
     observation: Observation, recipe: Recipe, motion: np.ndarray | None
 ) -> Iterator[np.ndarray]:
     """The result of each pass over gapless values. Each fits the last, steered by its gradient."""
-    field = Field(observation.values, sample_weights(observation), None, motion)
+    values, weights = observation.values, sample_weights(observation)
     window, pilot = recipe.main(observation), recipe.pilot(observation)
-    gain = np.float32(1) if recipe.toolbox else _PUBLISHED_NOISE / _floored_std(observation)
-    slopes, feedback = None, 0 if recipe.toolbox or recipe.l1_steps else _FEEDBACK
+    if recipe.steered and weights is not None:
+        # A sample far noisier than its neighbours would pass for an edge, so they stand in for it.
+        guess = fit(Field(values, weights), Recipe(False, 0.9, ridge=0.02).main(observation)).value
+        values, weights = guess + np.minimum(2 * weights, 1) * (values - guess), None
+    field = Field(values, weights, None, motion)
+    precision, typical = _precisions(observation)
+    gain = 1.0 if recipe.toolbox else _PUBLISHED_NOISE * np.sqrt(typical)
+    slopes, feedback = None, _FEEDBACK if recipe.guarded else 0
     for _ in range(recipe.passes):
         if recipe.steered:
             if slopes is None:
                 slopes = fit(field, pilot, 1).coefficients[1:]
             field = steered(field, slopes * gain, observation, recipe)
         result = fit(field, window, min(int(recipe.steered), recipe.order))
-        yield result.value
+        estimate = result.value
+        if recipe.guarded:
+            estimate = _with_detail_returned(estimate, observation, precision)
+        yield estimate
         slopes = result.coefficients[1:] if recipe.order else None
-        removed = observation.values - result.value
-        field = Field(result.value + np.float32(feedback) * removed, None, None, motion)
+        field = Field(estimate + feedback * (values - estimate), None, None, motion)
         window, pilot = replace(window, reweightings=0), replace(pilot, reweightings=0)
+
+
+def denoised(observation: Observation, recipe: Recipe, motion: np.ndarray | None) -> np.ndarray:
+    """The last of the passes."""
+    estimate = deque(denoising_passes(observation, recipe, motion), maxlen=1)[0]
+    weights = sample_weights(observation)
+    if weights is None or not recipe.guarded:
+        return estimate
+    # Photon noise is skewed, so weights and guard shift the mean of low counts: shift it back.
+    removed = (observation.values - estimate) * np.minimum(10 * weights, 1)
+    return estimate + gaussian_blur(removed, (8.0, 8.0))
+
+
+def _with_detail_returned(
+    estimate: np.ndarray, observation: Observation, precision: np.ndarray
+) -> np.ndarray:
+    """Undo the smoothing where it removed more than noise can explain."""
+    values, noise = observation.values, observation.noise
+    # Correlated noise comes in grains of several samples, so it takes more of them to judge.
+    grain = 1 if noise.correlation is None else np.einsum("aayx->", noise.correlation) / len(values)
+    removed, width = values - estimate, 1.4 * max(float(grain), 1) ** 0.35
+    energy = gaussian_blur(np.square(removed) * precision, (width, width))
+    return values - removed * (_SUSPECT / np.maximum(energy, _SUSPECT))
 
 
 def deblurred(observation: Observation, recipe: Recipe) -> np.ndarray:
@@ -123,13 +157,16 @@ def sample_weights(observation: Observation) -> np.ndarray | None:
     mask = _mask(observation)
     if observation.noise.std[0].size == 1:
         return mask
-    precision = _floored_std(observation) ** -2
-    precision /= gaussian_blur(precision, (2.0, 2.0))
-    return precision if mask is None else precision * mask
+    own, local = _precisions(observation)
+    return own / local if mask is None else own / local * mask
 
 
-def _floored_std(observation: Observation) -> np.ndarray:
-    return np.maximum(observation.noise.std, np.float32(0.01))
+def _precisions(observation: Observation) -> tuple[np.ndarray, np.ndarray]:
+    """Each sample's inverse variance, and the local mean of that."""
+    variance = np.square(observation.noise.std) + np.float32(1e-8)
+    # The floor keeps an exact sample from silencing all of its neighbours.
+    own = 1 / np.maximum(variance, gaussian_blur(variance, _NEIGHBOURHOOD) / 100)
+    return own, gaussian_blur(own, _NEIGHBOURHOOD)
 
 
 def _mask(observation: Observation) -> np.ndarray | None:

@@ -14,7 +14,7 @@ _BLOCK = 16384  # samples whose temporaries stay in the cache
 
 
 def steering_matrices(image: np.ndarray) -> np.ndarray:
-    """The (Y, X, 2, 2) matrices C of a normalised image, for display; kernels are exp(-d'Cd / 2)."""
+    """The (Y, X, 2, 2) matrices C of a normalised image, to display kernels exp(-d'Cd / 2)."""
     values = np.asarray(image, np.float32)[None, None]
     gradient = fit(Field(values), Window((0.8, 0.8), (3, 3)), degree=1).coefficients[1:]
     return np.moveaxis(steer(gradient, (3, 3), 5.0, 0.1)[0][:, :, 0], (0, 1), (2, 3))
