@@ -17,40 +17,50 @@ from .motion import brightness, estimate_flow, refine_flow
 from .sampling import Axis, Kind, Sampling
 from .warping import inside, read, spline, spread
 
+Flows = dict[int, np.ndarray]  # by the frame that they start from
+
 _SINGLE = Axis(1, 1, 1, 0)
 _STIFFNESS = 12.0
+_DETAIL = 0.015  # the error's variance, over the scale and the squared step between samples
 # Variances, in normalised units.
 _LEAST_ERROR = 0.8  # of a moved sample
 _LEAST_DETAIL = 6.0  # of the estimate's error
 
 
+def neighbour_flows(values: np.ndarray, frames: int = 3) -> list[Flows]:
+    """For each frame of a (C, Z, Y, X) shot, the flows to it from so many on either side."""
+    grey = brightness(values)
+    pairs = [pair for z in range(len(grey) - 1) for pair in ((z, z + 1), (z + 1, z))]
+    found = parallel_map(lambda pair: estimate_flow(grey[pair[0]], grey[pair[1]]), pairs)
+    steps = dict(zip(pairs, found, strict=True))
+    return list(parallel_map(lambda z: _flows_towards(z, grey, steps, frames), range(len(grey))))
+
+
 def fuse_frames(
-    estimate: np.ndarray, observation: Observation, frames: int = 3, iterations: int = 8
+    estimate: np.ndarray,
+    observation: Observation,
+    flows: list[Flows] | None = None,
+    iterations: int = 8,
 ) -> np.ndarray:
-    """Correct a (C, Z, Y, X) enlargement of one shot by so many `frames` on either side.
+    """Correct each frame of a shot's (C, Z, Y, X) enlargement by its neighbours' samples.
 
     What each frame reduces to does not change, and neither does a scene that stands still.
     """
-    count = estimate.shape[1]
-    if count == 1:
+    if estimate.shape[1] == 1:
         return estimate
-    grey = brightness(observation.values)
-    pairs = [pair for z in range(count - 1) for pair in ((z, z + 1), (z + 1, z))]
-    found = parallel_map(lambda pair: estimate_flow(grey[pair[0]], grey[pair[1]]), pairs)
-    steps = dict(zip(pairs, found, strict=True))
+    towards = flows or neighbour_flows(observation.values)
 
     def fused(z: int) -> np.ndarray:
-        flows = _flows_towards(z, grey, steps, frames)
-        return _fused_frame(estimate[:, z], observation, flows, iterations)
+        return _fused_frame(estimate[:, z], observation, towards[z], iterations)
 
-    return np.stack(list(parallel_map(fused, range(count))), axis=1)
+    return np.stack(list(parallel_map(fused, range(len(towards)))), axis=1)
 
 
 def _flows_towards(
     z: int, grey: np.ndarray, steps: dict[tuple[int, int], np.ndarray], frames: int
-) -> dict[int, np.ndarray]:
+) -> Flows:
     """The flow from each neighbour to frame z."""
-    flows: dict[int, np.ndarray] = {}
+    flows: Flows = {}
     for way in (-1, 1):
         for other in range(z + way, z + way * (frames + 1), way):
             if (flow := steps.get((other, other - way))) is None:
@@ -63,7 +73,7 @@ def _flows_towards(
 
 
 def _fused_frame(
-    frame: np.ndarray, observation: Observation, flows: dict[int, np.ndarray], iterations: int
+    frame: np.ndarray, observation: Observation, flows: Flows, iterations: int
 ) -> np.ndarray:
     sampling = replace(observation.sampling, axes=(_SINGLE, *observation.sampling.axes[1:]))
     others, samples = list(flows), _MovedSamples(sampling, list(flows.values()))
@@ -77,10 +87,7 @@ def _fused_frame(
     weight = np.stack([inside(flow) for flow in flows.values()]) / _variance(residual, noise)
     if observation.known is not None:
         weight *= observation.known[:, others]
-    # The estimate errs most where it has made up most.
-    plain = sampling.interpolate(sampling.forward(frame[:, None]))[:, 0]
-    window = [3 * scale for scale in sampling.scales[1:]]
-    prior = np.sqrt(gaussian_blur(np.square(unseen(frame - plain)), window) + _LEAST_DETAIL)
+    prior = _error_size(frame, sampling.scales[1:])
 
     def gather(misfit: np.ndarray) -> np.ndarray:
         return prior * unseen(samples.adjoint(weight * misfit))
@@ -89,6 +96,15 @@ def _fused_frame(
         return white + gather(samples.forward(unseen(prior * white)))
 
     return frame + unseen(prior * _solve(normal, gather(residual), iterations))
+
+
+def _error_size(frame: np.ndarray, scales: tuple[float, ...]) -> np.ndarray:
+    """The standard deviation of an enlargement's error, which grows with the local contrast."""
+    slopes = np.zeros_like(frame)
+    slopes[:, 1:] = np.square(scales[0] * np.diff(frame, axis=1))
+    slopes[:, :, 1:] += np.square(scales[1] * np.diff(frame, axis=2))
+    contrast = gaussian_blur(slopes, [3 * scale for scale in scales])
+    return np.sqrt(_DETAIL * max(scales) * contrast + _LEAST_DETAIL)
 
 
 def _variance(residual: np.ndarray, noise: np.ndarray) -> np.ndarray:
