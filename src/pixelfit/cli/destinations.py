@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -15,6 +16,7 @@ from ..formats.stream.stores import is_store
 from .video import is_video
 
 _log = logging.getLogger("pixelfit")
+_WRITABLE_VIDEO = (".mp4", ".m4v", ".mov", ".mkv", ".webm")
 _HOLD_FLOATS = (".fit", ".fts", ".nii", ".npy", ".ome", ".zarr")
 
 
@@ -62,26 +64,24 @@ def batch_routes(
     if ending is not None and not _ending(Path("name" + (ending := "." + ending.lstrip(".")))):
         raise BadParameter(f"{ending} is not a format that can be written", param_hint="--format")
     taken, routes = {_identity(path) for path in (*sources, *companions)}, []
-    tried: dict[str, Iterator[int]] = {}
+    numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(2))
     for source in sources:
-        own = _ending(source)
-        stem, suffix = source.name.removesuffix(own), ending or own or _ending_by_content(source)
-        for number in tried.setdefault((stem + suffix).casefold(), count(1)):
-            route = _route(source, folders, stem if number == 1 else f"{stem}-{number}", suffix)
-            claimed = {_identity(path) for path in route.targets}
-            if (
-                not (
-                    claimed
-                    - ({_identity(source)} if route.output.resolve() == source.resolve() else set())
-                )
-                & taken
-            ):
-                break
-        if number > 1:
+        stem, suffix = source.name.removesuffix(_ending(source)), ending or _output_ending(source)
+        route = wanted = _route(source, folders, stem, suffix)
+        in_place = {_identity(source)} if route.output.resolve() == source.resolve() else set()
+        while (set(map(_identity, route.targets)) - in_place) & taken:
+            route = _route(source, folders, f"{stem}-{next(numbers[stem.casefold()])}", suffix)
+        if route is not wanted:
             _log.warning("%s goes to %s, as its own name is taken", source, route.output)
-        taken |= claimed
+        taken.update(map(_identity, route.targets))
         routes.append(route)
     return routes
+
+
+def _output_ending(source: Path) -> str:
+    if is_video(source) and source.suffix.lower() not in _WRITABLE_VIDEO:
+        return ".mkv"
+    return _ending(source) or _ending_by_content(source)
 
 
 def _route(source: Path, folders: Route, stem: str, suffix: str) -> Route:

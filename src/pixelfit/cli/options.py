@@ -1,8 +1,8 @@
 """The options that several commands share."""
 
-import math
 from enum import StrEnum
 from pathlib import Path
+from sys import float_info
 from typing import Annotated
 
 from typer import Argument, BadParameter, Option
@@ -55,11 +55,16 @@ def numbers(text: str) -> tuple[float, ...] | None:
         return None
 
 
-def checked_numbers(option: str, text: str, least: float) -> float | tuple[float, ...]:
+def checked_numbers(
+    option: str, text: str, least: float, most: float = float_info.max
+) -> float | tuple[float, ...]:
     """One number, or one for each axis."""
     values = numbers(text)
-    if values is None or not all(least <= value < math.inf for value in values):
-        raise BadParameter(f"{text!r} must be numbers from {least:g} up", param_hint=option)
+    if values is None or not all(least <= value <= most for value in values):
+        span = f"from {least:g} " + (f"to {most:g}" if most < float_info.max else "up")
+        raise BadParameter(
+            f"{text!r} must be a number {span}, or several with commas", param_hint=option
+        )
     return values[0] if len(values) == 1 else values
 
 

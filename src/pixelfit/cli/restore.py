@@ -92,7 +92,7 @@ def upscale(
     """Enlarge images, volumes or video."""
     _restore(
         "upscale",
-        **locals() | {"scale": _per_axis("--scale", checked_numbers("--scale", scale, 1))},
+        **locals() | {"scale": _per_axis("--scale", checked_numbers("--scale", scale, 1, 1000))},
     )
 
 

@@ -8,50 +8,68 @@ from typing import Any
 import numpy as np
 
 from ..observation.noise import NoiseModel
-from ..runtime.nodata import blockwise
+from ..runtime.nodata import blockwise, gaps_of, with_gaps
 from .raster import Raster
+
+Run = Callable[[Any, dict[str, Any]], tuple[Any, Any]]
 
 _REACH = 4  # pixels: further than an edge of the alpha channel moves
 _FAINT = 0.05  # below this opacity a pixel's own colour counts for less than its neighbours'
 
 
-def run_task(raster: Raster, task: Callable[..., Any], keywords: dict) -> tuple[Any, Any]:
-    """The task's (result, std or None), with colour and opacity restored apart."""
-    axis, full = raster.axes.index("C"), opaque(raster.dtype)
+def is_separate(raster: Raster) -> bool:
+    """Whether opacity needs care. If it is premultiplied, or 0 is nodata, it is just a channel."""
+    return raster.alpha == "straight" and raster.nodata is None
+
+
+def reconciled(raster: Raster) -> Raster:
+    """A map may have both alpha and nodata. Make one of them say all that is missing."""
+    if raster.alpha != "straight" or raster.nodata is None:
+        return raster
+    axis = raster.axes.index("C")
     colours, last = _index(axis, slice(-1)), _index(axis, slice(-1, None))
-    opacity = raster.pixels[last]
-    for_colour = keywords | {
-        name: _without_alpha(keywords[name], raster)
-        for name in ("missing", "noise")
-        if name in keywords
+    data = blockwise(np.ma.getdata, raster.pixels)
+    if raster.nodata == 0:
+        return replace(raster, pixels=with_gaps(data * (data[last] != 0), 0))
+    present = ~blockwise(gaps_of, raster.pixels[colours]).all(axis, keepdims=True)
+    pixels = np.concatenate([data[colours], data[last] * present], axis)
+    return replace(raster, pixels=pixels, nodata=None)
+
+
+def run_task(raster: Raster, name: str, run: Run, keywords: dict[str, Any]) -> tuple[Any, Any]:
+    """The task's (result, std or None), with colour and opacity restored apart."""
+    axis, full = raster.axes.index("C"), raster.dtype.type(opaque(raster.dtype))
+    first, colours, last = (_index(axis, part) for part in (slice(1), slice(-1), slice(-1, None)))
+    opacity, opacity_std = raster.pixels[last], None
+    per_pixel = {
+        k: _without_alpha(keywords[k], raster) for k in ("missing", "noise") if k in keywords
     }
-    for_opacity = keywords | {"noise": 0, "progress": False, "keep_flux": False}
-    moves_edges = "scale" in keywords or "psf" in keywords
-    if moves_edges:
-        colour = _call(task, _bled(raster)[colours], for_colour)
-        for_opacity.pop("noise" if "psf" in keywords else "keep_flux")
-        for_opacity.pop("keep_flux", None)
-        restored = _call(task, opacity, for_opacity)
-    elif task.__name__ != "fill":
-        colour, restored = _call(task, visible_colour(raster), for_colour), (opacity, None)
-    elif for_colour.get("missing") is None:  # then what was erased is what is missing
-        colour = _call(task, visible_colour(raster), for_colour)
-        filled = ~np.ma.getmaskarray(np.asanyarray(colour[0]))[_index(axis, slice(1))]
-        restored = np.where((opacity == 0) & filled, opacity.dtype.type(full), opacity), None
-    else:
-        missing = for_colour["missing"]
-        if np.ndim(missing) < len(raster.axes):
-            missing = np.expand_dims(missing, axis)
+    for_opacity = {k: v for k, v in keywords.items() if k not in ("keep_flux", "progress", "noise")}
+    moves_edges = name in ("upscale", "deblur")
+    given = _bled(raster)[colours] if moves_edges else visible_colour(raster)
+    colour, std = run(given, keywords | per_pixel)
+    unseen = blockwise(np.ma.getmaskarray, colour[first])
+    colour = blockwise(np.ma.getdata, colour)
+
+    if moves_edges and isinstance(opacity, np.ndarray) and opacity.min() == full:
+        opacity = np.full(unseen.shape, full)
+    elif moves_edges:
+        exact = {"noise": 0} if name == "upscale" else {}
+        opacity, opacity_std = run(opacity, for_opacity | exact)
+        opacity = np.clip(opacity, 0, full) * ~unseen
+    elif name == "fill" and (missing := per_pixel.get("missing")) is not None:
+        missing = np.expand_dims(missing, axis) if np.ndim(missing) < colour.ndim else missing
         missing = np.any(missing, axis, keepdims=True)
-        estimate, std = _call(task, visible_colour(raster), for_colour)
-        colour = np.where((opacity == 0) & ~missing, raster.pixels[colours], estimate), std
-        restored = _call(task, opacity, for_opacity | {"missing": missing})
-    alpha = np.clip(restored[0], 0, full)
-    pixels = np.concatenate([blockwise(np.ma.getdata, part) for part in (colour[0], alpha)], axis)
-    if colour[1] is None:
+        colour = np.where((opacity == 0) & ~missing, raster.pixels[colours], colour)
+        opacity, opacity_std = run(opacity, for_opacity | {"missing": missing})
+    elif name == "fill":  # with no mask, what was erased is what is missing
+        opacity = np.where((opacity == 0) & ~unseen, full, opacity)
+
+    pixels = np.concatenate([colour, blockwise(np.ma.getdata, opacity)], axis)
+    if std is None:
         return pixels, None
-    alpha_std = np.zeros_like(alpha, colour[1].dtype) if restored[1] is None else restored[1]
-    return pixels, np.concatenate([colour[1], alpha_std], axis)
+    opacity_std = np.zeros_like(std[first]) if opacity_std is None else opacity_std
+    return pixels, np.concatenate([std, opacity_std], axis)
 
 
 def opaque(dtype: np.dtype) -> int:
@@ -60,7 +78,7 @@ def opaque(dtype: np.dtype) -> int:
 
 def visible_colour(raster: Raster) -> Any:
     """The pixels without straight alpha, masked where they are wholly transparent."""
-    if raster.alpha != "straight":
+    if not is_separate(raster):
         return raster.pixels
     axis = raster.axes.index("C")
 
@@ -117,11 +135,6 @@ def _without_alpha(value: Any, raster: Raster) -> Any:
     if np.shape(value) == raster.shape:
         return value[_index(raster.axes.index("C"), slice(-1))]
     return value[:-1] if np.shape(value) == (raster.sizes["C"],) else value
-
-
-def _call(task: Callable[..., Any], pixels: Any, keywords: dict) -> tuple[Any, Any]:
-    result = task(pixels, **keywords)
-    return result if keywords.get("return_std") else (result, None)
 
 
 def _index(axis: int, part: slice) -> tuple[slice, ...]:

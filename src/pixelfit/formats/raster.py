@@ -175,7 +175,7 @@ class Raster:
         """The same scene on another grid, with the geometry and the headers to match."""
         from .registry import formats
 
-        moves = {axis: moves.get(axis, Move()) for axis in "ZYX"}
+        moves = {axis: moves.get(axis, Move()) for axis in "TZYX"}
         spacing = {axis: step * moves[axis].step for axis, step in self.spacing.items()}
         result = replace(self, pixels=pixels, spacing=spacing)
         if all(move == Move() for move in moves.values()):

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,28 +20,33 @@ _SHARP = 1e-3  # a Gaussian's sigma that blurs nothing
 def apply_task(raster: Raster, task: Callable[..., Any], named: dict[str, Any]) -> Any:
     """A Raster; two with `return_std`; or, from a task that only measures, what it returns."""
     raster = relabelled(raster, named)
+    raster = alpha.reconciled(replace(raster, pixels=with_gaps(raster.pixels, raster.nodata)))
     keywords = task_keywords(raster, named)
     parameters = inspect.signature(task).parameters
     if "options" not in parameters:  # the task takes none of the shared options, so only measures
         usable = {k: v for k, v in keywords.items() if k in parameters or k in named}
         return task(alpha.visible_colour(raster), **usable)
 
-    # Rounding each pixel's share of a few counts on its own would lose them.
-    counts = bool(keywords.get("keep_flux")) and raster.dtype.kind != "f"
-    source = replace(raster, pixels=raster.pixels.astype(float)) if counts else raster
-    run = alpha.run_task if raster.alpha == "straight" else _run_task
-    pixels, std = run(source, task, keywords)
-    if counts:
-        pixels = rounded_keeping_sums(pixels, raster.dtype)
+    if alpha.is_separate(raster):
+        pixels, std = alpha.run_task(raster, task.__name__, partial(_run, task), keywords)
+    else:
+        pixels, std = _run(task, raster.pixels, keywords)
     if raster.nodata is not None:
         pixels = with_gaps(with_nodata(pixels, raster.nodata), raster.nodata)
     result = result_header(raster, pixels, task.__name__, keywords)
     return result if std is None else (result, result.derived(std))
 
 
-def _run_task(raster: Raster, task: Callable[..., Any], keywords: dict) -> tuple[Any, Any]:
-    result = task(raster.pixels, **keywords)
-    return result if keywords.get("return_std") else (result, None)
+def _run(task: Callable[..., Any], pixels: Any, keywords: dict[str, Any]) -> tuple[Any, Any]:
+    """The task's result on bare pixels, and its std or None."""
+    # Rounding each pixel's share of a few counts on its own would lose them.
+    counts = keywords.get("keep_flux") and pixels.dtype.kind != "f"
+    given = pixels.astype(np.result_type(pixels.dtype, np.float32)) if counts else pixels
+    outcome = task(given, **keywords)
+    result, std = outcome if keywords.get("return_std") else (outcome, None)
+    if counts:
+        result = rounded_keeping_sums(result, pixels.dtype, np.divide(result.shape, pixels.shape))
+    return result, std
 
 
 def relabelled(raster: Raster, named: dict[str, Any]) -> Raster:

@@ -1,5 +1,6 @@
 """Between the numbers in a file and the values that they stand for."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -65,15 +66,17 @@ def free_nodata(raster: Raster) -> float | None:
     return limits.max if np.ma.filled(raster.pixels == limits.min, False).any() else limits.min
 
 
-def rounded_keeping_sums(pixels: Any, dtype: np.dtype) -> Any:
-    """Integers whose running sum follows that of the floats, so that faint counts survive."""
+def rounded_keeping_sums(pixels: Any, dtype: np.dtype, scales: Sequence[float]) -> Any:
+    """Integers that keep the sum over each pixel of the input, so that faint counts survive."""
 
     def carry(block: np.ndarray) -> np.ndarray:
-        values = np.ma.filled(block, 0).astype(float)
-        values = np.clip(values, np.iinfo(dtype).min, np.iinfo(dtype).max)
+        values = np.clip(np.ma.filled(block, 0).astype(float), limits.min, limits.max).ravel()
+        parents = [(np.arange(n) / s).astype(int) for n, s in zip(block.shape, scales, strict=True)]
+        order = np.argsort(np.ravel_multi_index(np.ix_(*parents), block.shape), None, "stable")
         whole = np.floor(values)
-        carried = np.floor(np.cumsum(values - whole) + 0.5)
-        rounded = (whole + np.diff(carried, prepend=0).reshape(block.shape)).astype(dtype)
+        whole[order] += np.diff(np.floor(np.cumsum((values - whole)[order]) + 0.5), prepend=0)
+        rounded = whole.reshape(block.shape).astype(dtype)
         return np.ma.MaskedArray(rounded, block.mask) if np.ma.isMaskedArray(block) else rounded
 
+    limits = np.iinfo(dtype)
     return blockwise(carry, pixels)

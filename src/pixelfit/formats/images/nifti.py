@@ -82,7 +82,7 @@ def follow(raster: Raster, moves: Mapping[str, Move]) -> dict[str, Any]:
     header, to_old = old.copy(), np.eye(4)
     for row, axis in enumerate("XYZ"):
         to_old[row, row], to_old[row, 3] = moves[axis]
-    header["pixdim"][1:4] = old["pixdim"][1:4] * to_old.diagonal()[:3]
+    header["pixdim"][1:5] = old["pixdim"][1:5] * [moves[axis].step for axis in "XYZT"]
     if code := int(old["sform_code"]):
         header.set_sform(old.get_sform() @ to_old, code)
     if old["qform_code"]:  # the rotation stays, so only the origin is new

@@ -58,7 +58,8 @@ def describe(dataset: Any, raster: Raster) -> None:
     """Give a new data set the raster's spacing."""
     if raster.sizes["T"] > 1:
         dataset.FrameTime = None
-    if gain := units.factor(raster.unit, "mm"):
+    printed = raster.unit == "inch" or raster.format == "PNG"  # a size on paper measures nothing
+    if not printed and (gain := units.factor(raster.unit, "mm")):
         if {*"YX"} <= raster.spacing.keys():
             dataset.PixelSpacing = _decimals(raster.spacing[axis] * gain for axis in "YX")
         if "Z" in raster.spacing:
@@ -69,6 +70,8 @@ def follow(raster: Raster, moves: Mapping[str, Move]) -> dict[str, Any]:
     dataset, (z, y, x) = deepcopy(raster.metadata["dicom"]), (moves[axis] for axis in "ZYX")
     if z != Move():
         _follow_depth(dataset, z, raster.sizes["Z"])
+    if moves["T"] != Move():
+        _follow_time(dataset, moves["T"])
     directions = _values(dataset, "ImageOrientationPatient").reshape(-1, 2, 3)
     if len(directions) and raster.spacing:
         shift = np.array([x.first * raster.spacing["X"], y.first * raster.spacing["Y"]])
@@ -114,6 +117,16 @@ def _follow_depth(dataset: Any, move: Move, count: int) -> None:
         part.pop("DimensionIndexValues", None)
     for number, part in enumerate(holders(dataset, "InStackPositionNumber"), 1):
         part.InStackPositionNumber = number
+
+
+def _follow_time(dataset: Any, move: Move) -> None:
+    if "PerFrameFunctionalGroupsSequence" in dataset or "FrameTimeVector" in dataset:
+        raise ValueError("frames cannot be added to a DICOM file that describes each one apart")
+    if dataset.get("FrameTime"):
+        dataset.FrameTime = _decimals([dataset.FrameTime * move.step])
+    for name in ("CineRate", "RecommendedDisplayFrameRate"):
+        if dataset.get(name):
+            setattr(dataset, name, round(dataset.get(name) / move.step))
 
 
 def _follow_region(region: Any, axis: str, move: Move) -> None:

@@ -104,7 +104,7 @@ def _sign_flipped(pixels: np.ndarray) -> np.ndarray:
 def write(path: Path, raster: Raster) -> None:
     from astropy.io import fits
 
-    header, axes = raster.metadata.get("fits"), raster.metadata.get("fits_axes", "")
+    header, axes = raster.metadata.get("fits"), _file_axes(raster)
     header = fits.Header() if header is None else header.copy()
     for axis in "ZCT":
         if axis not in axes and raster.sizes[axis] > 1:
@@ -122,6 +122,14 @@ def write(path: Path, raster: Raster) -> None:
     with gzip.open(path, "wb", 3) if path.suffix.lower() == ".gz" else path.open("wb") as file:
         for part in parts:
             file.write(_encoded(hdu.header, stored) if part is None else part)
+
+
+def _file_axes(raster: Raster) -> str:
+    """The axes that the header describes; a cube's depth may since have been named T or C."""
+    axes = raster.metadata.get("fits_axes", "")
+    if axes == "ZYX" and raster.axes in ("TYX", "CYX"):
+        return raster.axes
+    return axes
 
 
 def _stored(raster: Raster, pixels: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
@@ -153,7 +161,7 @@ def follow(raster: Raster, moves: Mapping[str, Move]) -> dict[str, Any]:
     from astropy.io import fits
 
     header, parts = raster.metadata["fits"], list(raster.metadata["fits_parts"])
-    numbered = [moves.get(axis, Move()) for axis in reversed(raster.metadata["fits_axes"])]
+    numbered = [moves.get(axis, Move()) for axis in reversed(_file_axes(raster))]
     tables = wcs.tables(header)
     for index, part in enumerate(parts):
         if tables and part and index:

@@ -18,7 +18,7 @@ from ...orientation import turned_upright
 from ...raster import Move, Raster
 from ...registry import Format, check_claim
 from ...values import free_nodata, packed
-from . import geo, imagej, ome, samples, tags
+from . import geo, imagej, ome, plain, samples, tags
 from .series import main_series, named_axes
 from .tags import finish
 
@@ -46,11 +46,7 @@ def raster_of(
     """
     series = main_series(tiff)
     page, (pixels, letters) = series.keyframe, named_axes(series, pixels)
-    header = {
-        "letters": letters,
-        "compressed": page.compression != 1,
-        "json": tiff.shaped_metadata[0] if series.kind == "shaped" else {},
-    }
+    header = {"letters": letters, "compressed": page.compression != 1}
     if pixels.dtype == bool:
         pixels = pixels.astype(np.uint8)
     raster = Raster(pixels, "".join(letters), format="TIFF", metadata={"tiff": header})
@@ -59,6 +55,8 @@ def raster_of(
         raster = ome.read(raster, tiff.ome_metadata)
     elif tiff.is_imagej:
         raster = imagej.read(raster, tiff.imagej_metadata, page)
+    elif series.kind == "shaped":
+        raster = plain.read(raster, tiff.shaped_metadata[0])
     raster = samples.read(geo.read(raster, tiff, page, decode), page)
     if raster.transform is None:  # map readers ignore the tag
         raster = turned_upright(raster, page.tags.valueof(274))
@@ -95,20 +93,17 @@ def layout(raster: Raster, path: Path) -> tuple[Any, dict[str, Any]]:
         return stored, options | ome.options(raster, axes)
     if dialect == "imagej":
         return stored, options | imagej.options(raster, axes)
-    json = {k: v for k, v in header.get("json", {}).items() if k not in ("shape", "truncated")}
-    letters = header.get("letters", {})
-    json["axes"] = "".join(letters[a] if letters.get(a) in ("Q", "I") else a for a in axes)
-    needed = len(json) > 1 or axes not in ("YX", "YXS", "SYX")
-    return stored, options | {"metadata": json if needed else None}
+    return stored, options | plain.options(raster, axes)
 
 
 def _dialect(raster: Raster, path: Path) -> str:
     """The input's own; for a volume from elsewhere, one that can hold its voxel size."""
-    if ".ome." in path.name.lower() or "ome" in raster.metadata:
-        return "ome"
-    if "imagej" in raster.metadata or ("Z" in raster.spacing and "Z" in raster.axes):
-        return "imagej" if imagej.can_hold(raster) else "ome"
-    return "plain"
+    has_depth = "Z" in raster.spacing and "Z" in raster.axes and raster.format != "TIFF"
+    wants_ome = ".ome." in path.name.lower() or "ome" in raster.metadata
+    wants_imagej = "imagej" in raster.metadata or has_depth
+    if wants_imagej and not wants_ome and imagej.can_hold(raster):
+        return "imagej"
+    return "ome" if (wants_ome or wants_imagej) and ome.can_hold(raster) else "plain"
 
 
 def _stored_axes(raster: Raster, dialect: str, letters: Mapping[str, str]) -> str:

@@ -32,11 +32,14 @@ def read(raster: Raster, header: dict[str, Any], page: "TiffPage") -> Raster:
 
 def follow(header: dict[str, Any], moves: Mapping[str, Move]) -> dict[str, Any]:
     """Move the origin; drop what was drawn on the old pixels."""
-    stale = ("ROI", "Overlays", "Labels") if moves["Z"] != Move() else ("ROI", "Overlays")
+    stale = ("ROI", "Overlays", *(() if moves["Z"] == moves["T"] == Move() else ("Labels",)))
     moved = {key: value for key, value in header.items() if key not in stale}
     for axis, move in moves.items():
         if (key := f"{axis.lower()}origin") in header:
             moved[key] = (header[key] - move.edge) / move.step
+    for key, power in (("finterval", 1), ("fps", -1)):
+        if key in header:
+            moved[key] = header[key] * moves["T"].step ** power
     return moved
 
 

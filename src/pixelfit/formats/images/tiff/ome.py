@@ -29,24 +29,30 @@ def read(raster: Raster, xml: str) -> Raster:
 
 
 def follow(xml: str, moves: Mapping[str, Move]) -> str:
-    """Drop what was drawn on the old pixels, and what was said of planes that are gone."""
+    """Drop what was drawn on the old pixels, and shorten the time between frames."""
     root, pixels = _parse(xml)
     for parent in (root, *root.findall("{*}Image")):
         _remove(parent, "ROI", "ROIRef")
-    if moves["Z"] != Move():
-        _remove(pixels, "Plane")
+    if interval := pixels.get("TimeIncrement"):
+        pixels.set("TimeIncrement", repr(float(interval) * moves["T"].step))
     return _text(root)
+
+
+def can_hold(raster: Raster) -> bool:
+    return raster.dtype.name not in ("int64", "uint64", "float16")
 
 
 def options(raster: Raster, axes: str) -> dict[str, Any]:
     sizes, xml = raster.sizes, raster.metadata.get("ome")
     root, pixels = _parse(xml) if xml else (None, None)
-    alike = pixels is not None and all(int(pixels.get(f"Size{a}", 1)) == sizes[a] for a in "TC")
+    alike = pixels is not None and int(pixels.get("SizeC", 1)) == sizes["C"]
     if root is None or pixels is None or not alike or _shares_pages(pixels) != ("S" in axes):
         metadata = {"axes": axes, **_physical_sizes(raster, {})}
         return {"ome": True, "description": None, "metadata": metadata}
     stack = [axis for axis in reversed(axes) if axis in "TZC"]
     order = "XY" + "".join(stack + [axis for axis in "CZT" if axis not in stack])
+    if any(int(pixels.get(f"Size{axis}", 1)) != sizes[axis] for axis in "TZ"):
+        _remove(pixels, "Plane")
     pixels.attrib |= {f"Size{axis}": str(size) for axis, size in sizes.items()}
     pixels.attrib |= _physical_sizes(raster, pixels.attrib)
     if pixels.get("Type") != (kind := _TYPES.get(raster.dtype.name, raster.dtype.name)):

@@ -64,7 +64,11 @@ def _as_exif(tiff: "TiffFile", page: "TiffPage", texts: dict[int, bytes]) -> byt
 
 def options(raster: Raster) -> dict[str, Any]:
     metadata, extra = raster.metadata, list[tuple[Any, ...]]()
-    chosen: dict[str, Any] = {"iccprofile": metadata.get("icc"), "extratags": extra}
+    chosen: dict[str, Any] = {
+        "iccprofile": metadata.get("icc"),
+        "extratags": extra,
+        "software": False,
+    }
     for code, block in ((_XMP, _exif.updated_xmp(raster)), (_IPTC, metadata.get("tiff_iptc"))):
         if block:
             extra.append((code, _UNDEFINED, len(block), block, True))
