@@ -50,7 +50,8 @@ def test_impulses_of_any_value(share):
 @pytest.mark.parametrize("height", [-15, 15, 1e4])
 def test_hot_pixels_and_short_tracks(height):
     hit = np.zeros((96, 96), bool)
-    hit[0, 0] = hit[10, 10] = hit[30, 20:26] = hit[70:72, 70:72] = True
+    hit[0, 0] = hit[10, 10] = hit[30, 20:26] = True
+    hit[70:72, 70:72] = height > 100  # a faint one could be a star
     hit[np.arange(50, 56), np.arange(40, 46)] = True
     outliers = found(sky() + height * hit)
     assert outliers[hit].all()

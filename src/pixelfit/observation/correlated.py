@@ -14,6 +14,7 @@ from .model import SPREAD
 from .noise import Curve, NoiseModel
 from .spectrum import autocovariance, standardised
 
+_COLOUR_GAIN = 1.5**2
 _FEWEST_BLOCKS = 48
 _BODY = np.where(FREQUENCY < 8, FREQUENCY, 0)  # weights of the frequencies where its power lies
 
@@ -45,7 +46,9 @@ def correlated_noise(blocks: Blocks) -> NoiseModel | None:
         return None
     colours = np.zeros((len(blocks.means), len(live)))
     colours[live] = components
-    gains, correlation = standardised(autocovariance(colours, powers))
+    # The flattest blocks are the least saturated, and there cameras suppress colour noise most.
+    everywhere = np.vstack([powers[:1], powers[1:] * (_COLOUR_GAIN if len(live) == 3 else 1)])
+    gains, correlation = standardised(autocovariance(colours, everywhere))
     pixels = blocks.pixels[live].compress(usable, axis=2)
     share = float(np.mean(gains[live] * expected.mean(axis=1) / pixels.var(axis=(1, 2))))
     if share > 0.15 and _is_flat_field(pixels, powers):
@@ -57,7 +60,10 @@ def correlated_noise(blocks: Blocks) -> NoiseModel | None:
     for channel, floor in zip(live, floors, strict=True):
         variances = floor.curve.variances * gains[channel] * belief**2
         curves[channel] = replace(floor.curve, variances=variances)
-    return replace(NoiseModel.of(curves, list(blocks.means)), correlation=correlation)
+    # A camera's own smoothing leaves more noise at edges than in the flat blocks measured here.
+    margin = float(np.interp(_colourfulness(powers) * (len(live) == 3), (0.03, 0.08), (1.2, 1.6)))
+    model = NoiseModel.of(curves, list(blocks.means))
+    return replace(model, correlation=correlation, margin=1 + (margin - 1) * belief)
 
 
 def _band(powers: np.ndarray, low: int, high: int = 2 * SIDE) -> np.ndarray:
@@ -80,6 +86,12 @@ def _steepness(powers: np.ndarray) -> float:
     return float(coarse / max(next_finer, 0.05 * _band(powers, 4, 6)[0]))
 
 
+def _colourfulness(powers: np.ndarray) -> float:
+    """The share of the coarse power that lies outside the first colour."""
+    coarse = _band(powers, 2, 6)
+    return float(coarse[1:].sum() / coarse.sum())
+
+
 def _is_flat_field(pixels: np.ndarray, powers: np.ndarray) -> bool:
     """Whether these (C, 64, N) blocks hold nothing but fine Gaussian noise."""
     detail = pixels - pixels.mean(axis=(1, 2), keepdims=True)
@@ -91,10 +103,8 @@ def _is_flat_field(pixels: np.ndarray, powers: np.ndarray) -> bool:
 
 def _belief(floors: list[_Floor], powers: np.ndarray, share: float) -> float:
     """From 0 for texture to 1 for noise, given the share of the image's variance at stake."""
-    coarse = _band(powers, 2, 6)
     # Textures vary in brightness; cameras also make blotches of colour.
-    colourful = min(coarse[1:].sum() / coarse.sum(), 0.3)
-    rise = 1.12 + colourful + np.interp(share, (0.005, 0.02), (0.15, 0))
+    rise = 1.12 + min(_colourfulness(powers), 0.3) + np.interp(share, (0.005, 0.02), (0.15, 0))
     marks = (
         (np.median([floor.rise for floor in floors]), rise, rise + 0.2),
         (np.median([floor.unevenness for floor in floors]), 1.6, 2.8),

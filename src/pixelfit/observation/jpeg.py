@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from .blocks import FREQUENCY, SIDE, cosine_transform, cosines, spread, tiled
-from .model import Observation
+from .model import SPREAD, Observation
 from .noise import NoiseModel
 from .spectrum import autocovariance, standardised
 
@@ -16,7 +16,9 @@ _LINES = 96
 _MOST_BLOCKS = 2048
 # Steps are sought on a logarithmic scale, in normalised units.
 _SMALLEST, _RESOLUTION, _BINS = 0.2, 0.01, 1000
-K = dict(a=0.8, p=0.65, chroma=0.5, w=3.0, tilt=0.0)
+_MARGIN = 1.25
+_COLOUR_ERROR = 1.25  # of a colour image, relative to that of its brightness
+_FROM_CHROMA = np.array([[0, 1.402], [-0.344, -0.714], [1.772, 0]])
 
 
 def jpeg_damage(observations: Sequence[Observation]) -> NoiseModel | None:
@@ -80,15 +82,17 @@ def _comb() -> tuple[np.ndarray, np.ndarray]:
 
 
 def _damage(step: float, colours: int, channels: int) -> NoiseModel:
-    variance = (K["a"] * step ** K["p"]) ** 2
-    components = np.zeros((channels, colours))
-    components[:colours, 0] = 1
-    luma = (1 + FREQUENCY) ** -K["tilt"]
-    powers = [luma / luma.mean()]
-    if colours == 3:
-        components[:3, 1:] = np.array([[0, 1.402], [-0.344, -0.714], [1.772, 0]])
-        chroma = 1 / (1 + (FREQUENCY / K["w"]) ** 4)
-        powers += [K["chroma"] * chroma / chroma.mean()] * 2
-    variances, correlation = standardised(autocovariance(components, variance * np.array(powers)))
-    white = colours == 1 and not K["tilt"]
-    return NoiseModel(np.sqrt(variances), None, None if white else correlation, compressed=True)
+    """Noise as large as the error that is typical of photographs rounded to this step."""
+    std = np.where(np.arange(channels) < colours, 0.2 * np.sqrt(step * SPREAD), 0)
+    if colours == 1:
+        return NoiseModel(std, compressed=True, margin=_MARGIN)
+    components = np.zeros((channels, 3))
+    components[:3] = np.column_stack([np.ones(3), _FROM_CHROMA])
+    # Colour is usually stored at half size, so its errors are blotches.
+    chroma = 1 / (1 + (FREQUENCY / 2.5) ** 4)
+    powers = np.array([np.ones(len(chroma)), *[chroma / chroma.mean()] * 2])
+    variances, correlation = standardised(autocovariance(components, powers))
+    # The blotches are best removed as if they were larger than they are.
+    excess = np.sqrt(variances[:3].mean()) / _COLOUR_ERROR
+    std *= np.sqrt(variances) / excess
+    return NoiseModel(std, correlation=correlation, compressed=True, margin=_MARGIN * excess)

@@ -66,6 +66,7 @@ class NoiseModel:
     curves: tuple[Curve, ...] | None = None  # one a channel, if any depends on the signal
     correlation: np.ndarray | None = None  # as in `Noise`
     compressed: bool = False  # it is the damage done by JPEG
+    margin: float = 1.0  # methods restore best when told of this many times the measured std
 
     @classmethod
     def white(cls, std: ArrayLike) -> "NoiseModel":
@@ -120,11 +121,12 @@ class NoiseModel:
     def at(self, values: np.ndarray) -> Noise:
         """The noise of these (C, Z, Y, X) noisy values."""
         if self.curves is None:
-            return Noise(self.std.reshape(-1, 1, 1, 1).astype(np.float32), self.correlation)
+            std = (self.margin * self.std).reshape(-1, 1, 1, 1).astype(np.float32)
+            return Noise(std, self.correlation)
         std = np.empty(values.shape, np.float32)
         for channel, curve in enumerate(self.curves):
             signal = _signal(values[channel], curve) if curve.varies else np.zeros(1)
-            std[channel] = np.sqrt(curve(signal))
+            std[channel] = self.margin * np.sqrt(curve(signal))
         return Noise(std, self.correlation)
 
     def __str__(self) -> str:

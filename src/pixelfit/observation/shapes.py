@@ -24,7 +24,7 @@ def is_star(values: np.ndarray, around: np.ndarray, surroundings: Surroundings) 
     is half its own height above the sky, wherever the centre lies.
     """
     height, excess = values - surroundings.sky, values - surroundings.median
-    slack = np.minimum(surroundings.spread, 0.13 * np.abs(height))  # for noise
+    slack = np.minimum(1.5 * surroundings.spread, 0.17 * np.abs(height))  # for noise
     star = np.ones(values.shape, bool)
     for direction in DIRECTIONS[:2]:
         sides = either_side(around, direction)
