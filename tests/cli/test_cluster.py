@@ -16,9 +16,9 @@ from distributed import Client, LocalCluster
 
 import pixelfit as pf
 from pixelfit.cli.app import main
-from pixelfit.tasks import chunk_runner
 
 PATIENCE_SECONDS = 300
+COMMAND = "import sys; from pixelfit.cli.app import main; sys.exit(main())"
 
 
 @contextmanager
@@ -112,8 +112,7 @@ def test_a_killed_command_resumes_to_the_same_result(client, tmp_path):
     remote = [*job, "--scheduler", client.scheduler.address, "-o", str(tmp_path / "out.zarr")]
     (tmp_path / "hold").touch()
     client.run(hold_after_two_chunks)
-    start = "import sys; from pixelfit.cli.app import main; sys.exit(main())"
-    with subprocess.Popen([sys.executable, "-c", start, *remote]) as command:
+    with subprocess.Popen([sys.executable, "-c", COMMAND, *remote]) as command:
         try:
             wait_until(lambda: len(pieces()) >= 2 or command.poll() is not None)
         finally:
@@ -136,22 +135,25 @@ def test_workers_that_fill_an_empty_compile_cache_together(tmp_path):
     def enlarge():
         return pf.upscale(image, 2, method=method, noise=0, workers=1)
 
-    for _ in ("compiling", "loading what the others left"):
-        with cluster_of(3, env={"NUMBA_CACHE_DIR": str(tmp_path)}) as client:
+    for count in (3, 1):  # the last one loads what the others left
+        with cluster_of(count, env={"NUMBA_CACHE_DIR": str(tmp_path)}) as client:
             results = client.run(enlarge)  # on all workers at once
-        assert len(results) == 3 and list(tmp_path.rglob("*.nbi"))
+        assert len(results) == count and list(tmp_path.rglob("*.nbi"))
         for result in results.values():
             np.testing.assert_array_equal(result, enlarge())
 
 
-def test_a_scheduler_that_does_not_answer_gets_one_line(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(chunk_runner, "_CONNECT_SECONDS", 0.2)
+@pytest.mark.parametrize("address", ["tcp://127.0.0.1:{}", "127.0.0.1:port", "pct://127.0.0.1:{}"])
+def test_a_scheduler_that_does_not_answer_gets_one_line(tmp_path, address):
     np.save(tmp_path / "in.npy", texture(20, 20))
+    impatient = f"from pixelfit.tasks import chunk_runner as r; r._CONNECT_SECONDS = 0.2; {COMMAND}"
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
-        words = [str(tmp_path / "in.npy"), "-o", str(tmp_path / "out.zarr"), "--scheduler", address]
-        assert main(["denoise", *words]) == 1
-    (line,) = capsys.readouterr().err.splitlines()
-    assert f"no Dask scheduler answers at {address}" in line
+        address = address.format(closed.getsockname()[1])
+        words = ["denoise", "in.npy", "-o", "out.zarr", "--scheduler", address]
+        done = subprocess.run(
+            [sys.executable, "-c", impatient, *words], cwd=tmp_path, capture_output=True, text=True
+        )
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1 and f"no Dask scheduler answers at {address}" in line
     assert [path.name for path in tmp_path.iterdir()] == ["in.npy"]

@@ -111,6 +111,21 @@ def test_a_sparse_map_keeps_its_place_and_its_gaps(through):
         )
 
 
+def test_gaps_in_a_mask_page_stay_gaps():
+    valid = np.ones((200, 300), bool)
+    valid[50:150, 100:] = False
+    placing = {"crs": "EPSG:32632", "transform": rasterio.Affine(1, 0, 5e5, 0, -1, 4e6)}
+    with rasterio.open(
+        "in.tif", "w", "GTiff", 300, 200, 3, dtype="uint8", compress="jpeg", tiled=True, **placing
+    ) as file:
+        file.write(texture(3, 200, 300, dtype=np.uint8))
+        file.write_mask(valid)
+    run("denoise", "in.tif", "out.tif")
+    with rasterio.open("in.tif") as before, rasterio.open("out.tif") as after:
+        np.testing.assert_array_equal(after.read_masks(1) > 0, valid)
+        np.testing.assert_allclose(after.read()[:, valid], before.read()[:, valid], atol=2)
+
+
 def test_fill_takes_a_mask_leaves_the_collar_and_gives_errors():
     write_map("in.tif")
     mask = np.zeros((300, 260), np.uint8)

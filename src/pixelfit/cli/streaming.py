@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from dask.array.utils import meta_from_array
 
 import pixelfit
 
@@ -62,25 +63,31 @@ def stream(
         if isinstance(psf := keywords.get("psf"), Raster):
             keywords["psf"] = replace(psf, pixels=psf.pixels.compute())
 
-        expected = outline(image, keywords)
-        check_holds(output, expected, image.nodata is not None and task != "fill")
-        if std is not None:
-            check_holds(
-                std, expected.derived(np.broadcast_to(np.float32(0), expected.shape)), False
-            )
+        gaps = _may_keep_gaps(task, image, keywords)
+        _check_formats(outline(image, keywords), gaps, output, std)
         announce_compiling()
         with staged(staging):
             restored = getattr(pixelfit, task)(image, return_std=std is not None, **keywords)
-        headers = [restored] if std is None else restored
-        stored = [with_nodata(header.pixels, header.nodata) for header in headers]
-        moves = moves_of(
-            image,
-            task_keywords(image, {k: keywords[k] for k in ("scale", "sampling") if k in keywords}),
-        )
-        for path, header, pieces in zip(
-            outputs, headers, staging.save("restoring", stored), strict=True
-        ):
-            stack.enter_context(writing(path, Result(header, moves, pieces), staging, overwrite))
+        headers = [restored] if std is None else list(restored)
+        if gaps and image.nodata is None and image.dtype.kind != "f":  # its gaps were in a mask
+            headers[0] = replace(headers[0], nodata=np.iinfo(image.dtype).min)
+        saved = staging.save("restoring", [with_nodata(h.pixels, h.nodata) for h in headers])
+        placing = {name: keywords[name] for name in ("scale", "sampling") if name in keywords}
+        moves = moves_of(image, task_keywords(image, placing))
+        for path, header, pieces in zip(outputs, headers, saved, strict=True):
+            result = Result(header, moves, pieces)
+            stack.enter_context(writing(path, result, staging, folder, overwrite))
+
+
+def _may_keep_gaps(task: str, image: Raster, keywords: dict[str, Any]) -> bool:
+    limited = keywords.get("holes_only") or keywords.get("max_distance") is not None
+    return bool(task != "fill" or limited) and np.ma.isMaskedArray(meta_from_array(image.pixels))
+
+
+def _check_formats(planned: Raster, gaps: bool, output: Path, std: Path | None) -> None:
+    check_holds(output, planned, gaps)
+    if std is not None:
+        check_holds(std, planned.derived(np.broadcast_to(np.float32(0), planned.shape)), False)
 
 
 def _check_apart(inputs: list[Path], outputs: list[Path]) -> None:

@@ -6,7 +6,7 @@ A batch bounds the graph that the scheduler holds, and the memory whatever order
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
@@ -70,7 +70,7 @@ class Cluster:
         return task.compute(scheduler=self.client)
 
     def run(self, batches: Iterable[tuple[dict, list]], done: Callable[[], object]) -> None:
-        running = require("distributed", "large").as_completed()
+        running = require("distributed", "large").as_completed(loop=self.client.loop)
 
         def finish(leaving: int) -> None:
             while running.count() > leaving:
@@ -94,6 +94,8 @@ def runner_for(scheduler: str | None, workers: int) -> Iterator[Runner]:
         return
     distributed = require("distributed", "large")
     try:
+        # A client that fails on a malformed address hangs while it is being collected.
+        distributed.comm.addressing.resolve_address(scheduler)
         client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ConnectionError(
@@ -101,7 +103,12 @@ def runner_for(scheduler: str | None, workers: int) -> Iterator[Runner]:
             "prints, such as tcp://host:8786"
         ) from error
     with client:
-        yield Cluster(client)
+        try:
+            yield Cluster(client)
+        except distributed.KilledWorker as error:
+            raise OSError("workers keep dying on one chunk; they may need more memory") from error
+        except CancelledError as error:
+            raise ConnectionError(f"the scheduler at {scheduler} dropped the job") from error
 
 
 def compute_chunks(

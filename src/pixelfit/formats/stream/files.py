@@ -51,7 +51,9 @@ def check_holds(path: Path, outline: Raster, gaps: bool) -> None:
 
 
 @contextmanager
-def writing(path: Path, result: Result, work: Work, overwrite: bool) -> Iterator[None]:
+def writing(
+    path: Path, result: Result, work: Work, folder: Path, overwrite: bool
+) -> Iterator[None]:
     """Write on entry, but put in place on exit, so that several outputs land together."""
     kind = "Zarr" if names_store(path) else getattr(named_format(path), "name", "")
     streamer = _streamer(kind)
@@ -61,7 +63,10 @@ def writing(path: Path, result: Result, work: Work, overwrite: bool) -> Iterator
         with files.writing(path, whole, overwrite):
             yield
     elif names_store(path):
-        with TemporaryDirectory(prefix=".pixelfit-", dir=path.resolve().parent) as drafts:
+        # In the job's folder, if a rename can reach that far, a killed run's draft is cleared away.
+        beside = path.resolve().parent
+        home = folder if beside == folder.parents[1] else beside
+        with TemporaryDirectory(prefix=".pixelfit-", dir=home) as drafts:
             streamer.write(Path(drafts, path.name), result, work)
             yield
             put_in_place(Path(drafts, path.name), path, overwrite)
