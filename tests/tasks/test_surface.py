@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 from functools import partial
 
 import numpy as np
@@ -113,6 +114,16 @@ def test_same_bits_with_any_workers_and_after_pickling(fit):
     query = np.random.default_rng(1).random((20000, 2))
     one, three = (fit(*samples(), workers=workers) for workers in (1, 3))
     np.testing.assert_array_equal(one(query), pickle.loads(pickle.dumps(three))(query))
+
+
+def test_many_points_need_little_memory():
+    points, values = samples(200_000)
+    pf.fit_surface(points[:2000], values[:2000])(QUERY)  # compiling is not counted
+    tracemalloc.start()
+    estimate = pf.fit_surface(points, values)(QUERY)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 150e6 and np.std(estimate - waves(QUERY)) < 0.005
 
 
 def test_query_shapes():

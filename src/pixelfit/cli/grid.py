@@ -28,7 +28,7 @@ def _column(flag: str, help: str) -> object:
 
 
 def grid(
-    table: Annotated[Path, Argument(help="CSV, TSV or XYZ text.")],
+    table: Annotated[Path, Argument(metavar="TABLE", help="CSV, TSV or XYZ text.")],
     output: Output,
     spacing: Annotated[
         float, Option(metavar="SIZE", help="The side of a cell, in the coordinates' units.")

@@ -81,8 +81,8 @@ def plan_grid(
         counts = np.ceil(np.array([north - south, east - west]) / spacing * (1 - 1e-9))
     if counts.prod() > MOST_CELLS:
         raise ValueError(
-            f"cells of {spacing:g}{' degrees' if degrees else ''} make a grid of {counts[1]:,.9g} x "
-            f"{counts[0]:,.9g}, and the limit is {MOST_CELLS:,} cells; "
+            f"cells of {spacing:g}{' degrees' if degrees else ''} make a grid of "
+            f"{counts[1]:,.9g} x {counts[0]:,.9g}, and the limit is {MOST_CELLS:,} cells; "
             "raise --spacing, or give --bounds"
         )
     grid = Grid(float(west), float(north), spacing, (int(counts[0]), int(counts[1])), crs, degrees)
@@ -94,7 +94,7 @@ def _check_degrees(samples: Samples) -> None:
     for name, angles, limit in zip(samples.names, samples.points.T, (360, 90), strict=False):
         if abs(worst := angles[np.abs(angles).argmax()]) > limit:
             raise ValueError(
-                f"column {name!r} holds {worst:.12g}, but its degrees must lie within {limit} of 0; "
+                f"column {name!r} holds {worst:.12g}, but degrees must lie within {limit} of 0; "
                 "x is the longitude and y the latitude"
             )
 
@@ -135,7 +135,7 @@ def write_grid(
     overwrite: bool,
     **fitting: Any,
 ) -> None:
-    layers = {
+    layers: dict[Path, np.ndarray] = {
         path: np.empty(grid.shape, _precise_enough(samples.values))
         for path in (output, std)
         if path
@@ -202,7 +202,7 @@ def _projection(samples: Samples, grid: Grid) -> Callable[[np.ndarray], np.ndarr
 def _nearness(
     samples: Samples, grid: Grid, distance: float | None, workers: int
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """A test of whether places lie within `distance` of a sample; on the globe, in degrees of arc."""
+    """Tests whether places lie within `distance` of a sample; on the globe, in degrees of arc."""
     if distance is None:
         return lambda places: np.ones(places.shape[:-1], bool)
     from scipy.spatial import KDTree

@@ -49,9 +49,9 @@ def fit_raster(raster: Raster, bandwidth: float | None, gaps: str, workers: int 
         channel_axis=-3,
         workers=workers,
     )
-    unit = "metre" if _in_degrees(raster) or raster.crs == _WEB_MERCATOR else raster.unit
+    unit = "m" if _in_degrees(raster) or raster.crs == _WEB_MERCATOR else raster.unit
     unit = unit or ("map unit" if raster.transform else "unit" if raster.spacing else "pixel")
-    _log.info("derivatives are per %s; the bandwidth is %.3g", unit, found.bandwidth)
+    _log.info("derivatives are per %s; the bandwidth is %.4g", unit, found.bandwidth)
 
     axes, dtype = len(to_map), found.value.dtype
     # The chain rule, from the array's axes (last first) to the map's.
@@ -136,15 +136,16 @@ def _ground_lengths(raster: Raster) -> tuple[Any, Any, float]:
         y = y + per_column * (np.arange(raster.sizes["X"]) + 0.5)
     if raster.crs == _WEB_MERCATOR:
         latitude = np.arctan(np.sinh(y / _EQUATOR_RADIUS))
-        radians_per_unit = (1 / _EQUATOR_RADIUS, np.cos(latitude) / _EQUATOR_RADIUS)
+        east, north = 1 / _EQUATOR_RADIUS, np.cos(latitude) / _EQUATOR_RADIUS  # radians a unit
     else:
-        latitude, radians_per_unit = np.radians(y), (np.pi / 180, np.pi / 180)
+        latitude = np.radians(y)
+        east = north = np.radians(1)
     flattening = 1 - _ECCENTRICITY_SQUARED * np.sin(latitude) ** 2
     # A row of cells on a pole has no width; give it that of the next ring.
     least = np.radians(abs(per_row)) / 2 if _in_degrees(raster) else 0.0
     parallel = _EQUATOR_RADIUS * np.maximum(np.cos(latitude), least) / np.sqrt(flattening)
     meridian = _EQUATOR_RADIUS * (1 - _ECCENTRICITY_SQUARED) / flattening**1.5
-    return parallel * radians_per_unit[0], meridian * radians_per_unit[1], 1.0
+    return parallel * east, meridian * north, 1.0
 
 
 def _left_empty(missing: np.ndarray, gaps: str) -> np.ndarray:

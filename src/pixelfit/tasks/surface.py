@@ -156,7 +156,7 @@ def _errors(noise: Any, usable: np.ndarray) -> np.ndarray | None:
     errors = _floats("noise", noise)
     if errors.shape not in ((), usable.shape):
         raise ValueError(
-            f"noise has shape {errors.shape}; give one number, or {len(usable)}: one for each sample"
+            f"noise has shape {errors.shape}; give one number, or one for each of {len(usable)}"
         )
     errors = np.broadcast_to(errors, usable.shape)[usable]
     wrong = ~(np.isfinite(errors) & (errors >= 0))

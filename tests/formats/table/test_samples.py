@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -31,7 +33,7 @@ SAME = {
     "bars": CLEAN.replace(",", " | "),
     "spaces": CLEAN.replace(",", "   ").replace("\n", " \n  "),
     "spaces and blank rows": CLEAN.replace(",", " ").replace("\n", "\n\n \n"),
-    "aligned by tabs": "x\t\ty\tz\n1200.5\t5400.25\t10.5\n1310\t\t5410.5\t1211.25\n1250.75\t5520\t\t-3.125",
+    "aligned by tabs": CLEAN.replace(",", "\t").replace("x", "x\t").replace("1310", "1310\t"),
     "decimal commas": GERMAN,
     "decimal commas between spaces": GERMAN.replace(";", " "),
     "decimal commas in quotes": '"'
@@ -52,7 +54,7 @@ SAME = {
     "rule": "x y depth\n--- --- -----\n" + ROWS.replace(",", " "),
     "units in names": "Easting (m) Northing (m) Depth [m]\n" + ROWS.replace(",", " "),
     "header as a remark": "# made today\n# x y z\n" + ROWS.replace(",", " "),
-    "remark with other separators": "# y x z\n5400.25,1200.5,10.5\n5410.5,1310,1211.25\n5520,1250.75,-3.125",
+    "remark with other separators": "# y x z\n" + re.sub(r"(?m)^(.*?),(.*?),", r"\2,\1,", ROWS),
     "CloudCompare": "//X,Y,Z\n" + ROWS,
     "no header": ROWS,
     "no header, spaces": ROWS.replace(",", " "),
@@ -105,6 +107,7 @@ FAULTS = {
     "two values": ("x,y,a,b\n1,2,3,4\n", "--value; the columns are 'x', 'y', 'a', 'b'"),
     "four unnamed columns": ("1 2 3 4\n5 6 7 8\n", "--x and --y"),
     "a name twice": ("x,y,X,z\n1,2,3,4\n", "columns 1 .* and 3 "),
+    "a matrix": ("1 " * 3000 + "\n1 2" * 3, "'100' and 2900 more"),
     "no values": ("x,y,z\n1,2,\n", "no row has numbers"),
     "empty": ("", "no rows"),
     "header alone": ("x,y,z\n", "no rows"),

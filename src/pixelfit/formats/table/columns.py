@@ -99,4 +99,5 @@ def _only(matches: list[int], names: list[str]) -> int:
 
 
 def _listing(names: list[str]) -> str:
-    return "the columns are " + ", ".join(repr(name) for name in names if name)
+    shown = ", ".join(repr(name[:80]) for name in names[:100] if name)
+    return f"the columns are {shown}" + (f" and {len(names) - 100} more" if names[100:] else "")

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 BLANKS = " "  # as a separator: any run of spaces and tabs
-HEAD_LINES = 2000  # the header must lie among these
 
+_HEAD_LINES, _HEAD_LETTERS = 2000, 250_000  # the header must lie among these
 _SEPARATORS = ("\t", ";", "|", ",", BLANKS)  # the earlier wins a tie
 _NUMBER = re.compile(r"[-+\u2212]?[.,]?\d([\d.,'\s]*\d)?\.?([eEdD][-+]?\d+)?")
+_LETTER = re.compile(r"[^\W\d]")
 _REMARK = re.compile(r"\s*(#+|%|//)")
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
 _WORD_WITH_UNIT = re.compile(r'"([^"]*)"|(\S+(?:\s+[(\[][^)\]]*[)\]])?)')
@@ -23,8 +24,10 @@ class Layout:
     widest: int  # the most cells in a line of the head, empty ones included
 
 
-def find_layout(head: list[str], is_header: Callable[[list[str]], bool]) -> Layout:
+def find_layout(text: str, is_header: Callable[[list[str]], bool]) -> Layout:
     """The reading of a file's first lines that makes the most regular table of numbers."""
+    head = text[:_HEAD_LETTERS].split("\n")
+    head = (head[:-1] if len(text) > _HEAD_LETTERS else head)[:_HEAD_LINES]
     readings = [_reading(head, separator, is_header) for separator in _SEPARATORS]
     found = [reading for reading in readings if reading]
     if not found:
@@ -48,7 +51,7 @@ def _reading(
     header = None
     for index, line in enumerate(head):
         # The last of several candidates: a title may mention x and y too.
-        if is_header(_names(line, separator)):
+        if _LETTER.search(line) and is_header(_names(line, separator)):
             header = index
         elif header is not None and numeric[index]:
             break

@@ -14,10 +14,13 @@ _NO_VALUE = re.compile(
 _SPELLINGS = str.maketrans("\u2212dD\u00a0\u202f\u2009\u2019", "-ee   '")
 _GRAMMARS = {
     mark: re.compile(
-        rf"[-+]?(\d*|[1-9]\d{{0,2}}([{other} '])\d{{3}}(\2\d{{3}})*)([{mark}]\d*)?([eE][-+]?\d+)?"
+        rf"[-+]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{other} '])\d{{3}}(\2\d{{3}})*)"
+        rf"([{mark}]\d*)?([eE][-+]?\d+)?"
     )
     for mark, other in (".,", ",.")
 }
+# Most cells go straight to float(), once what it would misread (1_0, a grouping point) is spoilt.
+_FOR_FLOAT = {".": str.maketrans("_", "?"), ",": str.maketrans(",._", ".??")}
 _TO_PLAIN = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 
 
@@ -83,35 +86,29 @@ class Numerals:
 
 
 def _convert(cells: np.ndarray, rows: np.ndarray, mark: str) -> np.ndarray:
-    # Python's float() takes plain numbers at once, but would also take 1_0.
-    if mark == "." and "_" not in "".join(cells.flat):
+    numbers = []
+    plain = "\0".join(cells.flat).translate(_FOR_FLOAT[mark]).split("\0") if cells.size else []
+    for index, text in enumerate(plain):
         try:
-            return cells.astype(float)
-        except ValueError:
-            pass
-    numbers = np.empty(cells.size)
-    for index, cell in enumerate(cells.flat):
-        try:
-            numbers[index] = _number(cell, mark)
+            numbers.append(float(text))
         except ValueError:
             row, column = divmod(index, cells.shape[1])
-            raise CellError(rows[row], column, _complaint(cell, mark)) from None
-    return numbers.reshape(cells.shape)
+            if (number := _number(cells[row, column], mark)) is None:
+                raise CellError(rows[row], column, _complaint(cells[row, column], mark)) from None
+            numbers.append(number)
+    return np.reshape(numbers, cells.shape)
 
 
-def _number(cell: str, mark: str) -> float:
+def _number(cell: str, mark: str) -> float | None:
+    """A cell in any of the spellings that spreadsheets use; None if it is not a number."""
     if is_missing(cell):
         return math.nan
     text = cell.strip().translate(_SPELLINGS)
-    if not _GRAMMARS[mark].fullmatch(text):
-        raise ValueError(cell)
-    return float(text.translate(_TO_PLAIN[mark]))
+    return float(text.translate(_TO_PLAIN[mark])) if _GRAMMARS[mark].fullmatch(text) else None
 
 
 def _complaint(cell: str, mark: str) -> str:
     own, other = ("point", ",") if mark == "." else ("comma", ".")
-    try:
-        _number(cell, other)
-    except ValueError:
+    if _number(cell, other) is None:
         return f"{cell[:40]!r} is not a number; write it like -12{mark}5, or leave the cell empty"
     return f"{cell!r} does not fit the table's decimal {own}; use one decimal mark throughout"

@@ -13,27 +13,13 @@ import numpy as np
 
 from ...runtime.extras import require
 from .columns import Wanted, are_degrees
-from .layout import BLANKS, HEAD_LINES, Layout, find_layout
+from .layout import BLANKS, Layout, find_layout
 from .numerals import CellError, Numerals, is_missing
 
 _CELLS_AT_ONCE = 500_000
 # What instruments and GIS programs write for "no value"; so is anything above _HUGE.
-_SENTINELS = (
-    99.9,
-    99.99,
-    999,
-    999.25,
-    999.9,
-    999.99,
-    9999,
-    9999.9,
-    9999.99,
-    32767,
-    32768,
-    65535,
-    99999,
-    999999,
-)
+_SENTINELS = (99.9, 99.99, 999, 999.25, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999)
+_INTEGER_LIMITS = (32767, 32768, 65535, 2**31 - 1, 2**31)
 _HUGE = 1e30
 
 
@@ -64,7 +50,7 @@ def read_samples(
 
 
 def _samples(text: str, wanted: Wanted, decimal: str | None, nodata: float | None) -> Samples:
-    layout = find_layout(text.split("\n", HEAD_LINES)[:HEAD_LINES], wanted.is_header)
+    layout = find_layout(text, wanted.is_header)
     columns = wanted.locate(layout.names)
     names = [layout.names[column] for column in columns]
     body = _without_remarks(text.split("\n", layout.start)[-1], labelled=0 not in columns)
@@ -168,9 +154,8 @@ def _line_number(body: str, layout: Layout, row: int) -> int:
 
 def _usable(table: np.ndarray, rows: np.ndarray, names: list[str], nodata: float | None) -> Samples:
     if nodata is not None:
-        table[:, 2][
-            np.isclose(table[:, 2], nodata, rtol=1e-6 if abs(nodata) > _HUGE else 0, atol=0)
-        ] = np.nan
+        digits_vary = 1e-5 if abs(nodata) > _HUGE else 0  # float32's limit is written many ways
+        table[np.isclose(table[:, 2], nodata, rtol=digits_vary, atol=0), 2] = np.nan
     valued = np.isfinite(table[:, 2])
     placed = np.isfinite(table[:, :2]).all(axis=1)
     table, rows = table[valued & placed], rows[valued & placed]
@@ -187,14 +172,15 @@ def _usable(table: np.ndarray, rows: np.ndarray, names: list[str], nodata: float
 
 def _refuse_sentinels(values: np.ndarray, rows: np.ndarray) -> None:
     """Stop at a number such as -9999 that lies far from all the others."""
-    usual = np.isin(np.abs(values), _SENTINELS) | (np.abs(values) > _HUGE) | (values == -99)
+    usual = np.isin(np.abs(values), _SENTINELS + _INTEGER_LIMITS) | (np.abs(values) > _HUGE)
+    usual |= values == -99
     if usual.all():
         return
     low, high = values[~usual].min(), values[~usual].max()
     # Depths and counts may well reach -9999 or 999, but seldom with nothing on the way there.
     stray = usual & ((values < min(low - (high - low) / 2, 0)) | (values > high + (high - low)))
     if stray.any():
-        marker = f"{values[stray][0]:.9g}"
+        marker = f"{values[stray][0]:.10g}"
         raise CellError(
             rows[stray][0],
             2,

@@ -55,7 +55,9 @@ def fit_kernel_surface(
     if len(rows) == 1:
         return KernelSurface(tree, rows, Bandwidth(2), level, typical, np.zeros(1), np.zeros(1))
     trials = _Trials(tree)
-    bandwidth = trials.tune(rows, Bandwidth(4 * len(powers(axes, 2))))
+    start = Bandwidth(4 * len(powers(axes, 2)))
+    # Samples that predict each other badly say little of what lies outside them.
+    bandwidth = trials.tune(rows, replace(start, caution=min(20 * trials.loss(rows, start), 10.0)))
     if steer:
         rows, bandwidth = _steered(trials, rows, bandwidth)
     if noise is None:
@@ -170,7 +172,7 @@ class _Trials:
             if hidden > max(self.tree.n // 3, 1):
                 break
             squares, expected = self.errors(rows, bandwidth, hidden)
-            gaps.append(np.mean(self._distances[:, hidden]))
+            gaps.append(float(self._distances[:, hidden].mean()))
             excess.append(np.average(squares - noise_variance * expected, weights=weights))
         if not through_samples:  # detail is missed at noisy samples as well as between them
             excess[0] = max(excess[1], 0.0)

@@ -1,6 +1,6 @@
 """Weighted quadratic fits to the nearest of some scattered samples, 16 places at a time."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ class Bandwidth:
     sharpness: float = 1.0
     roughness: float = 1.0
     ridge: float = 1e-5  # on the quadratic terms; a large one leaves a plane
+    caution: float = 0.0  # how soon the surface levels off beyond the last sample
 
 
 class Fits(NamedTuple):
@@ -48,7 +49,7 @@ def fit_near(
         rows,
         np.array(query, order="C"),
         np.ascontiguousarray(nearest[:, :count]),
-        np.array([stretch, bandwidth.sharpness, bandwidth.roughness, bandwidth.ridge]),
+        np.array([stretch, *astuple(bandwidth)[1:]]),
         aligned_zeros(count, rows.shape[1], LANES),
         aligned_zeros(count, terms + 1, LANES),
         aligned_zeros(terms, terms + 2, LANES),
@@ -78,7 +79,7 @@ def _fit(
             )
         _weigh(local, axes, settings[1], settings[2], basis)
         _normal_equations(local, axes, basis, system)
-        _add_ridge(system, axes, settings[3])
+        _add_ridge(system, axes, settings[3], settings[4])
         solve(system)
         _pass_on_noise(local, axes, basis, system)
         for lane in range(min(LANES, places - start)):
@@ -172,13 +173,13 @@ def _normal_equations(local: np.ndarray, axes: int, basis: np.ndarray, system: n
 
 
 @helper
-def _add_ridge(system: np.ndarray, axes: int, ridge: float) -> None:
-    """Hold the polynomial back where samples lie to one side, so that it levels off outside them."""
+def _add_ridge(system: np.ndarray, axes: int, ridge: float, caution: float) -> None:
+    """Hold the polynomial back where samples lie to one side, so that it levels off outside."""
     spread, shift = splat(1e-20), splat(0.0)
     for i in range(1, 1 + axes):
         spread += load(system[i], i * LANES)
         shift += load(system[i], 0) * load(system[i], 0)
-    outside = shift * shift * shift * shift
+    outside = shift * shift * shift * (shift + caution)
     for i in range(1, len(system)):
         share = ridge + 10.0 * outside if i > axes else min(ridge, 2e-3) + outside
         store(system[i], i * LANES, load(system[i], i * LANES) + share * spread)
