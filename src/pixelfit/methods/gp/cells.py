@@ -19,7 +19,7 @@ _QUEUE = 2048
 _TRUST = 8.0  # in the fitted variance against a cell's own, as a number of samples
 
 # The columns of the sums over cells. Slopes have three each.
-WEIGHT, MEAN, VARIANCE, MISFIT, WEIGHT_SLOPE, MEAN_SLOPE, COLUMNS = 0, 1, 2, 3, 4, 7, 10
+WEIGHT, MEAN, VARIANCE, WEIGHT_SLOPE, MEAN_SLOPE, COLUMNS = 0, 1, 2, 3, 6, 9
 
 
 class Layout(NamedTuple):
@@ -129,9 +129,11 @@ def blend_cells(
         count = gather(tree, support, samples, nodes, gaps)
         factorise(samples, count, prior, factor)
         solve(factor, count, weights)
-        misfit = _TRUST / (count + _TRUST)
-        for i in range(count):
-            misfit += factor[i, count] ** 2 / (count + _TRUST)
+        # Error bars follow how rough the support's own samples are. They come first.
+        own = min(count_leaves(tree, support, count, nodes), count) if std else 0
+        misfit = _TRUST / (own + _TRUST)
+        for i in range(own):
+            misfit += factor[i, count] ** 2 / (own + _TRUST)
         for query in order[:inside]:
             place, total = (queries[query, 0], queries[query, 1], queries[query, 2]), sums[query]
             x, x_slope = _fade(queries, query, 0, support, margin, root)
@@ -141,8 +143,7 @@ def blend_cells(
             total[WEIGHT] += weight
             total[MEAN] += weight * mean
             if std:
-                total[VARIANCE] += weight * variance_from(row, count, prior, factor)
-                total[MISFIT] += weight * misfit
+                total[VARIANCE] += weight * misfit * variance_from(row, count, prior, factor)
             if gradient:
                 slopes = gradient_at(samples, count, place, prior, weights)
                 for axis, fade in enumerate((x_slope * y * z, x * y_slope * z, x * y * z_slope)):

@@ -106,7 +106,7 @@ class GaussianProcess:
             raise ValueError(f"smoothness must be 0.5, 1.5, 2.5 or np.inf, not {smoothness!r}")
         self._smoothness = smoothness
         self._mean = None if _is_auto(mean) else _number("mean", mean)
-        self._given = (
+        self._given: tuple[Any, ...] = (
             None if _is_auto(length) else _number("length", length, positive=True),
             None if _is_auto(amplitude) else _number("amplitude", amplitude, positive=True),
             None if _is_auto(noise) else _deviations(noise),

@@ -13,6 +13,7 @@ from . import covariance
 
 VALUE, NOISE = 3, 4
 LEVEL_VARIANCE = 1.0  # of the unknown constant mean; the values' own variance is 1
+_REMOTE = 40.0  # an exponent at which nothing is left of the correlation
 
 _exponent = inline(covariance.exponent)
 _correlation_factor = inline(covariance.correlation_factor)
@@ -34,17 +35,17 @@ def least_noise(prior: Prior) -> float:
 @inline
 def _exp_of_minus(s: float) -> float:
     """Vectorises, unlike the library's: a series for e^x - 1, then eight doublings of x."""
-    x = min(s, 40.0) * (-1 / 256)
+    x = s * (-1 / 256)
     tail = 1 / 24 + x * (1 / 120 + x * (1 / 720 + x * (1 / 5040 + x * (1 / 40320))))
     excess = x * (1 + x * (1 / 2 + x * (1 / 6 + x * tail)))
     for _ in range(8):
         excess *= excess + 2
-    return excess + 1 if s < 40 else 0.0
+    return excess + 1 if s < _REMOTE else 0.0
 
 
 @inline
 def correlation(distance: float, smoothness: float) -> float:
-    s = _exponent(distance, smoothness)
+    s = min(_exponent(distance, smoothness), _REMOTE)
     return _correlation_factor(s, smoothness) * _exp_of_minus(s)
 
 
@@ -104,7 +105,7 @@ def mean_at(
     row: np.ndarray,
 ) -> float:
     """The posterior mean. It leaves the place's covariances with the samples in `row`."""
-    _covariances(samples, 0, count, place, prior, row)
+    _covariances(samples, np.int64(0), count, place, prior, row)
     mean = 0.0
     for j in range(_unsigned(count)):
         mean += row[j] * weights[j]
@@ -130,7 +131,7 @@ def gradient_at(
     along_x = along_y = along_z = 0.0
     for j in range(_unsigned(count)):
         x, y, z = samples[0, j] - place[0], samples[1, j] - place[1], samples[2, j] - place[2]
-        s = _exponent(np.sqrt(x * x + y * y + z * z), prior.smoothness)
+        s = min(_exponent(np.sqrt(x * x + y * y + z * z), prior.smoothness), _REMOTE)
         pull = prior.variance * weights[j] * _decay_factor(s, prior.smoothness) * _exp_of_minus(s)
         along_x += pull * x
         along_y += pull * y

@@ -24,19 +24,6 @@ def log_density(pivots: np.ndarray, whitened: np.ndarray) -> float:
     return float(-np.sum(0.5 * whitened**2 + np.log(pivots) + 0.5 * np.log(2 * np.pi)))
 
 
-def log_marginal_likelihood(covariance: np.ndarray, residuals: np.ndarray) -> float:
-    """log p(r) for (..., n, n) covariances and (..., n) residuals, summed over the groups."""
-    pivots, whitened = whiten(covariance, residuals[..., None])
-    return log_density(pivots, whitened[..., 0])
-
-
-def profile_likelihood(covariance: np.ndarray, residuals: np.ndarray) -> tuple[float, float]:
-    """The largest log p(r) over multiples of A, and the factor that reaches it."""
-    pivots, whitened = whiten(covariance, residuals[..., None])
-    factor = max(float(np.mean(whitened**2)), 1e-30)
-    return log_density(pivots * factor**0.5, whitened[..., 0] / factor**0.5), factor
-
-
 def sensitivity(inverse: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """d log p / dA, from A^-1 and A^-1 r. Its sum against dA/dθ is the gradient in θ."""
     return 0.5 * (weights[..., :, None] * weights[..., None, :] - inverse)

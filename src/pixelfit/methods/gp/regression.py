@@ -1,4 +1,4 @@
-"""One stage of the upscaler: learn from a small image in overlapping windows, predict a large one."""
+"""One stage of the upscaler: learn from a small image, window by window; predict a large one."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,7 +8,7 @@ import numpy as np
 from ...observation.sampling import Axis
 from ...runtime.simd import LANES, padded
 from ...runtime.threads import parallel_map
-from .windows import CENTRE, NEIGHBOURS, Recipe, Spans, regress_row, scratch
+from .windows import CENTRE, FEATURES, NEIGHBOURS, Recipe, Spans, regress_row, scratch
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,12 @@ class Windows:
     on_grid: bool
 
 
+def neighbourhoods(plane: np.ndarray) -> np.ndarray:
+    """Each pixel's 3 x 3 neighbourhood, as (FEATURES, Y, X)."""
+    shifted = np.lib.stride_tricks.sliding_window_view(np.pad(plane, 1, "edge"), plane.shape)
+    return shifted.reshape(FEATURES, *plane.shape)
+
+
 def regress(
     inputs: np.ndarray,
     targets: np.ndarray,
@@ -29,10 +35,9 @@ def regress(
     windows: Windows,
     recipe: Recipe,
 ) -> np.ndarray:
-    """Learn `targets` from the neighbourhoods of `inputs`; predict from those of the large `guide`."""
+    """Learn `targets` from the neighbourhoods of `inputs`; predict from those of `guide`."""
     (tops, height, rows), (lefts, width, columns) = (_cover(axis, windows) for axis in axes)
-    rimmed = np.pad(inputs, 1, "edge")
-    around = np.lib.stride_tricks.sliding_window_view(rimmed, inputs.shape).reshape(9, -1)
+    around = neighbourhoods(inputs).reshape(FEATURES, -1)
     guide = np.pad(guide, ((1, 1), (1, 1 + LANES)), "edge")
     targets = targets.ravel()
     detail = targets

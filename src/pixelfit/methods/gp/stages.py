@@ -9,7 +9,7 @@ from ...observation.model import SPREAD, Observation
 from ...observation.noise import Noise
 from ...observation.sampling import Axis, Sampling
 from ...runtime.filters import gaussian_blur
-from .regression import Windows, regress
+from .regression import Windows, neighbourhoods, regress
 from .windows import PRIOR_MEANS, ZERO, Recipe
 
 if TYPE_CHECKING:
@@ -41,6 +41,13 @@ class _Data:
             return self.sampling.correct(estimate, self.values)
         reduced = self.sampling.forward(estimate)
         return self.sampling.correct(estimate, reduced + self.residual(reduced))
+
+    def without_halos(self, estimate: np.ndarray) -> np.ndarray:
+        """Cut what overshoots the nearby data by more than a quarter of their range."""
+        around = neighbourhoods(self.values)
+        low, high = around.min(axis=0), around.max(axis=0)
+        slack = (high - low) / 4
+        return np.clip(estimate, *self.sampling.interpolate(np.stack([low - slack, high + slack])))
 
 
 def enlarge(settings: "GPR", black: float, observation: Observation) -> np.ndarray:
@@ -155,4 +162,6 @@ def _step(settings: "GPR", data: _Data, original: _Data, growth: float) -> np.nd
             estimate = estimate + regress(reduced, lost, estimate, sampling.axes, windows, recipe)
         else:
             estimate = regress(reduced, small, estimate, sampling.axes, windows, recipe)
-    return original.returned_to(estimate) if settings.back_projection else estimate
+    if not settings.back_projection:
+        return estimate
+    return original.returned_to(original.without_halos(original.returned_to(estimate)))

@@ -20,13 +20,13 @@ class GPSurface:
     covariance: Covariance
     tree: Tree
     layout: cells.Layout
-    given_noise: float  # the variance of a typical sample's stated error
+    typical_noise: float  # the variance of a new measurement's error
 
     def evaluate(
         self, query: np.ndarray, std: bool = False, gradient: bool = False
     ) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
         """Values at (m, d) places, the std of a new measurement there, and (m, d) gradients."""
-        prior, transform, fitted_noise = self.covariance
+        prior, transform, _ = self.covariance
         places = _transformed(query, transform)
         values = np.empty(len(query))
         stds = np.empty(len(query)) if std else None
@@ -38,8 +38,7 @@ class GPSurface:
             means = (sums / sums[:, cells.WEIGHT, None]).T
             values[batch] = means[cells.MEAN]
             if stds is not None:
-                variance = (means[cells.VARIANCE] + fitted_noise) * means[cells.MISFIT]
-                stds[batch] = np.sqrt(variance + self.given_noise)
+                stds[batch] = np.sqrt(means[cells.VARIANCE] + self.typical_noise)
             if gradients is not None:
                 fades, slopes = np.split(means[cells.WEIGHT_SLOPE :], 2)
                 gradients[batch] = _transformed((slopes - fades * values[batch]).T, transform.T)
@@ -55,7 +54,7 @@ def fit_gp_surface(points: np.ndarray, values: np.ndarray, noise: np.ndarray | N
     samples = np.empty((count, 5))
     samples[:, :3], samples[:, VALUE] = _transformed(points, covariance.transform), values
     samples[:, NOISE] = covariance.noise if noise is None else noise**2
-    given_noise = 0.0 if noise is None else float(np.median(samples[:, NOISE]))
+    typical_noise = float(np.median(samples[:, NOISE]))
     tree = build_tree(samples, covariance.prior, pools=count > EXACT)
 
     leaves = (len(tree.children) + 1) // 2
@@ -64,12 +63,15 @@ def fit_gp_surface(points: np.ndarray, values: np.ndarray, noise: np.ndarray | N
     reach = 2 * ((high - low).max() or 1.0)
     root = (low + high) / 2 + np.array([[-reach], [reach]])
     layout = cells.Layout(root, dimensions, capacity, neighbours)
-    return GPSurface(covariance, tree, layout, given_noise)
+    return GPSurface(covariance, tree, layout, typical_noise)
 
 
 def _transformed(points: np.ndarray, transform: np.ndarray) -> np.ndarray:
     """`points @ transform.T`, without BLAS, whose rounding depends on a point's row."""
-    return sum(points[:, axis, None] * transform[:, axis] for axis in range(points.shape[1]))
+    result = np.zeros((len(points), len(transform)))
+    for coordinate, column in zip(points.T, transform.T, strict=True):
+        result += coordinate[:, None] * column
+    return result
 
 
 def _compact_batches(places: np.ndarray) -> list[np.ndarray]:

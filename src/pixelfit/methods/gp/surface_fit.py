@@ -111,10 +111,15 @@ class _Posterior:
         return Covariance(Prior(smoothness, variance), transform, noise * self.fits_noise)
 
     def start(self, smoothness: float) -> np.ndarray:
-        isotropic = np.zeros(len(_stretches(self.points.shape[1])))
-        grid = [(1, noise, 4.0**-k) for noise in (0.3, 1e-3) for k in range(7)]
-        trials = (self._try(smoothness, np.r_[np.log(each), isotropic]) for each in grid)
-        return max(trials, key=lambda trial: trial.score).parameters
+        """The best of a few guesses: all noise or mostly signal, in one unit or one an axis."""
+        grid = [(0.02, 1, 0.5)] + [(1, noise, 4.0**-k) for noise in (0.3, 1e-3) for k in range(7)]
+        extents = self.points.std(axis=(0, 2))
+        basis = _stretches(len(extents))
+        shapes = [np.zeros(len(basis))]
+        if 0 < 3 * extents.min() < extents.max():
+            shapes.append(-np.diagonal(basis, 0, 1, 2) @ np.log(extents))
+        guesses = (_limited(np.r_[np.log(each), shape]) for each in grid for shape in shapes)
+        return max(guesses, key=lambda guess: self._try(smoothness, guess).score)
 
     def maximise(self, smoothness: float, parameters: np.ndarray) -> _Trial:
         """Fisher scoring, which needs a few steps where a quasi-Newton method needs dozens."""

@@ -97,7 +97,7 @@ class GPR:
         return replace(paper, **changes)
 
     def reach(self, outline: Outline) -> tuple[int, int, int]:
-        if not (max(outline.scales) > 1 or getattr(outline, "upscales", False)):
+        if not outline.upscales:
             raise ValueError(
                 'method "gpr" only upscales; "patch" and "steering" also denoise, fill and deblur'
             )
@@ -117,6 +117,6 @@ class GPR:
 
     def _check_range(self, name: str, kind: type, low: float, high: float) -> None:
         value: Any = getattr(self, name)
-        if not (isinstance(value, kind) and low <= getattr(self, name) <= high):
+        if not (issubclass(type(value), kind) and low <= value <= high):
             number = "a whole number" if kind is Integral else "a number"
             raise ValueError(f"{name} must be {number} from {low:g} to {high:g}, not {value!r}")
