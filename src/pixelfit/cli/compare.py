@@ -1,6 +1,9 @@
 """The command compare, and the page that --report writes for the other tasks."""
 
+import logging
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -70,8 +73,8 @@ def compare(
     trial, notes = comparison.prepare(
         task.value, source, reference, amount, size, centre, _kind(sampling.value)
     )
-    announce_compiling()
-    results = list(comparison.outcomes(trial, effort=effort.value, workers=workers))
+    with many_runs():
+        results = list(comparison.outcomes(trial, effort=effort.value, workers=workers))
     _save(output, comparison.page(f"{image.name}: {task}", notes, trial, results), overwrite)
     for name, *cells in comparison.table(results):
         print(f"{name:14}" + "".join(f"{cell:>11}" for cell in cells))
@@ -91,6 +94,18 @@ def write_report(
     from ..report.task_page import task_page
 
     _save(path, task_page(title, source, result, std, _kind(sampling), keep_flux), overwrite)
+
+
+@contextmanager
+def many_runs() -> Iterator[None]:
+    """Announce compiling, but keep each run's notes off the screen."""
+    log, warnings_only = logging.getLogger("pixelfit"), lambda note: note.levelno > logging.INFO
+    announce_compiling()
+    log.addFilter(warnings_only)
+    try:
+        yield
+    finally:
+        log.removeFilter(warnings_only)
 
 
 def parse_pixel(text: str) -> tuple[int, int]:

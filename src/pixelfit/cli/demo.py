@@ -7,9 +7,8 @@ from typing import Annotated
 
 from typer import Option
 
-from .compare import check_ending
-from .messages import announce_compiling
-from .options import Method, MethodName, Overwrite, Workers
+from .compare import check_ending, many_runs
+from .options import Overwrite, Workers
 
 _STEM = "pixelfit-demo"
 
@@ -19,7 +18,6 @@ def demo(
         Path | None,
         Option("--output", "-o", help=f"The PNG file to write. [default: {_STEM}.png]"),
     ] = None,
-    method: Method = MethodName.patch,
     workers: Workers = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -32,17 +30,14 @@ def demo(
         output = next(name for name in names if overwrite or not os.path.lexists(name))
     check_ending(output, ".png")
     check_free(output, overwrite)
-    announce_compiling()
-    shown = []
-    for showing in showings(method=method.value, workers=workers):
-        trial, _, scores, baseline, plain = showing
+    with many_runs():
+        shown = list(showings(workers=workers))
+    with replacing(output, overwrite) as draft:
+        sheet(shown).save(draft, "PNG", optimize=True)
+    for trial, _, scores, baseline, plain in shown:
         print(
             f"{trial.task:9}{trial.description:27}"
             f"PSNR {scores.psnr:.2f} dB, MSSIM {scores.mssim:.3f}"
-            f"  ({baseline}: {plain.psnr:.2f} dB, {plain.mssim:.3f})",
-            flush=True,
+            f"  ({baseline}: {plain.psnr:.2f} dB, {plain.mssim:.3f})"
         )
-        shown.append(showing)
-    with replacing(output, overwrite) as draft:
-        sheet(shown).save(draft, "PNG", optimize=True)
     print(f"wrote {output}")

@@ -142,7 +142,7 @@ def _spectrum(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     flat = activity <= np.maximum(np.quantile(activity, 0.08, axis=1, keepdims=True), 1)
     cross = np.zeros((SIDE * SIDE, len(coefficients), len(coefficients)))
     for parity, chosen in enumerate(flat):
-        half = FREQUENCY % 2 == parity
+        half = parity == FREQUENCY % 2
         part = coefficients.compress(chosen, axis=2)[:, half]
         cross[half] = np.einsum("afn,bfn->fab", part, part) / chosen.sum()
     components = np.linalg.eigh(cross[HALVES.any(axis=0)].sum(axis=0))[1][:, ::-1]

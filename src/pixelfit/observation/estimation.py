@@ -56,7 +56,9 @@ def _white_curve(blocks: Blocks, channel: int) -> Curve:
     # Where all blocks are alike, only a spectrum that is still falling at its end gives it away.
     fall = (fine - bins.mean(half_powers(power, FREQUENCY >= 10))) - 1.5 * chance * fine
     texture = np.maximum(excess * fading / (1 - fading), np.minimum(3 * fall, excess / 2))
-    texture = np.minimum(texture, fine)
+    # A few blocks may well include no flat one.
+    scarcity = min(2 * blocks.overlap / bins.counts.sum(), 0.6)
+    texture = np.minimum(texture + scarcity * np.clip(excess - fine / 2, 0, fine), fine)
     variances = fine - texture
     rise = bins.typical(fines, 0.15, 0.35) / bins.typical(fines, 0, 0.12)
     doubt = texture + 0.2 * np.minimum(excess, fine) + np.clip(rise - 1 - 2 * chance, 0, 1) * fine

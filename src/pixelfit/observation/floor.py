@@ -14,7 +14,7 @@ from .noise import Curve
 _MOST_BINS = 12
 _BLOCKS_A_BIN = 40
 # (2, 64): the even and the odd frequencies, without the mean and the slope.
-HALVES = np.array([(FREQUENCY % 2 == parity) & (FREQUENCY > 1) for parity in (0, 1)])
+HALVES = np.array([(parity == FREQUENCY % 2) & (FREQUENCY > 1) for parity in (0, 1)])
 
 
 def half_powers(power: np.ndarray, weights: np.ndarray) -> np.ndarray:

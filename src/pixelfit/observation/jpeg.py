@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from .blocks import FREQUENCY, SIDE, cosine_transform, cosines, spread, tiled
-from .model import SPREAD, Observation
+from .model import Observation
 from .noise import NoiseModel
 from .spectrum import autocovariance, standardised
 
@@ -16,7 +16,7 @@ _LINES = 96
 _MOST_BLOCKS = 2048
 # Steps are sought on a logarithmic scale, in normalised units.
 _SMALLEST, _RESOLUTION, _BINS = 0.2, 0.01, 1000
-_MARGIN = 1.25
+_MARGIN = 1.15
 _COLOUR_ERROR = 1.25  # of a colour image, relative to that of its brightness
 _FROM_CHROMA = np.array([[0, 1.402], [-0.344, -0.714], [1.772, 0]])
 
@@ -30,10 +30,13 @@ def jpeg_damage(observations: Sequence[Observation]) -> NoiseModel | None:
     parts = [_aligned_coefficients(plane, most) for plane in planes if min(plane.shape) >= 3 * SIDE]
     if not parts:
         return None
-    steps = [step for row in np.concatenate(parts, axis=1) if (step := _step(row))]
+    coefficients = np.concatenate(parts, axis=1)
+    steps = [step for row in coefficients if (step := _step(row))]
     if len(steps) < 3 or np.mean(np.abs(np.log(steps / np.median(steps))) < 0.5) < 0.7:
         return None
-    return _damage(float(np.median(steps)), colours, channels)
+    # The error's typical size in photographs, a fit to JPEG files of known originals.
+    error = 0.225 * np.median(steps) ** 0.55 * np.sqrt(np.mean(np.square(coefficients))) ** 0.45
+    return _damage(float(error), colours, channels)
 
 
 def _luma(colours: np.ndarray) -> np.ndarray:
@@ -81,9 +84,9 @@ def _comb() -> tuple[np.ndarray, np.ndarray]:
     return multiples, np.cos(2 * np.pi * multiples) * np.maximum(multiples, 1) ** -0.3
 
 
-def _damage(step: float, colours: int, channels: int) -> NoiseModel:
-    """Noise as large as the error that is typical of photographs rounded to this step."""
-    std = np.where(np.arange(channels) < colours, 0.2 * np.sqrt(step * SPREAD), 0)
+def _damage(error: float, colours: int, channels: int) -> NoiseModel:
+    """The noise that goes with this error in brightness."""
+    std = np.where(np.arange(channels) < colours, error, 0)
     if colours == 1:
         return NoiseModel(std, compressed=True, margin=_MARGIN)
     components = np.zeros((channels, 3))

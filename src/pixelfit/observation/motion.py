@@ -7,6 +7,7 @@ plus the total variation of the flow.
 from functools import lru_cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..runtime.compile import inline, kernel
 from ..runtime.filters import gaussian_blur
@@ -17,6 +18,11 @@ from .warping import read, spline
 from .warping import warp as warp
 
 _COARSEST = 8  # the pyramid stops before the shorter side falls below this
+_SEARCHED = 64  # levels with a shorter side below this are searched for fast objects
+_RADIUS = 8
+_K = 0.8
+_M = 1.0
+_FAILURE = 8.0  # a local mean mismatch, in normalised units, that starts the search
 _WINDOW = 1.0  # sigma of the window over which a pixel's evidence is pooled
 _BEND = 0.1  # steeper changes of the flow, in pixels a pixel, count as edges of objects
 _FLOOR = 1.0  # mismatches below this, in normalised units, are all equally good
@@ -75,6 +81,8 @@ def _coarse_to_fine(pair: np.ndarray, finest: bool = False) -> np.ndarray:
     coarse = _coarse_to_fine(halving.forward(pair[:, None])[:, 0])
     steps = np.array(halving.scales[1:], np.float32)[:, None, None]
     flow = halving.interpolate((coarse * steps)[:, None])[:, 0]
+    if min(pair.shape[1:]) < _SEARCHED and not finest:
+        flow = _searched(pair, flow)
     return refine_flow(pair[0], pair[1], flow if finest else _borrowed(pair, flow))
 
 
@@ -82,6 +90,23 @@ def _coarse_to_fine(pair: np.ndarray, finest: bool = False) -> np.ndarray:
 def _halving(shape: tuple[int, ...]) -> Sampling:
     half = tuple((n + 1) // 2 for n in shape)
     return Sampling.of((1, *half), (1, *(n / h for n, h in zip(shape, half, strict=True))))
+
+
+def _searched(pair: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    """Where the flow fails, try every whole shift: small fast objects vanish at coarser levels."""
+    cost = gaussian_blur(np.abs(warp(pair[1], flow) - pair[0]) * inside(flow), (2.5, 2.5))
+    failed = cost > max(_FAILURE, 2 * np.median(cost))
+    if not failed.any():
+        return flow
+    box = tuple(slice(max(at.min() - 6, 0), at.max() + 7) for at in np.nonzero(failed))
+    shifted = sliding_window_view(np.pad(pair[1], _RADIUS, "edge"), cost.shape)
+    least, part = np.float32(_K) * cost[box] - _M, flow[:, *box]
+    for dy, row in enumerate(shifted, -_RADIUS):
+        costs = gaussian_blur(np.abs(row[:, *box] - pair[0][box]), (2.5, 2.5))
+        better = costs.min(axis=0) < least
+        least[better] = costs[:, better].min(axis=0)
+        part[0][better], part[1][better] = dy, costs[:, better].argmin(axis=0) - _RADIUS
+    return flow
 
 
 def _borrowed(pair: np.ndarray, flow: np.ndarray) -> np.ndarray:

@@ -91,7 +91,9 @@ def outcomes(trial: Trial, **options: Any) -> Iterator[Outcome]:
     for method in METHODS:
         if method != "gpr" or trial.task == "upscale":
             run = partial(trial.restored, method=method, **options)
-            yield timed(method, run, run(return_std=True)[1])
+            yield timed(
+                method, run, np.where(np.isnan(trial.truth), np.nan, run(return_std=True)[1])
+            )
     for name, baseline in baselines(trial.task, trial.sampling).items():
         baseline(trial.observed)
         yield timed(name, partial(baseline, trial.observed), None)
@@ -123,6 +125,6 @@ def page(title: str, notes: list[str], trial: Trial, results: list[Outcome]) -> 
         ],
         pictures={name: shown.picture(plane) for name, plane in planes.items()},
         result=best,
-        maps=[Map("Error against the truth", scale, errors), Map("Uncertainty", scale, stds)],
+        maps=[Map("Error", scale, errors), Map("Uncertainty", scale, stds)],
         table=table(results),
     )

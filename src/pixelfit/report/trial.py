@@ -61,12 +61,11 @@ class Trial:
         return getattr(restore, self.task)(self.observed, channel_axis=2, **options)
 
     def as_stored(self, estimate: np.ndarray) -> np.ndarray:
-        """Within what the dtype holds, and with the gaps that the task leaves."""
+        """Within what the dtype holds, and with the gaps that cannot be scored."""
         if self.dtype.kind != "f":
             estimate = np.clip(estimate, np.iinfo(self.dtype).min, np.iinfo(self.dtype).max)
-        if self.task == "fill":
-            return estimate
-        return np.where(np.isnan(self.enlarged_input), np.nan, estimate)
+        gaps = np.isnan(self.truth if self.task == "fill" else self.enlarged_input)
+        return np.where(gaps, np.nan, estimate)
 
     @property
     def enlarged_input(self) -> np.ndarray:

@@ -6,7 +6,7 @@ from math import gcd, prod
 
 import numpy as np
 
-from ..runtime.tiles import Region, sides_for, split
+from ..runtime.tiles import Region, sides_for
 from .source import Source
 
 WINDOWS = 6

@@ -1,4 +1,7 @@
-"""What a pixel's surroundings, up to 10 pixels away, say about its error."""
+"""What a pixel's surroundings, up to 10 pixels away, say about its error.
+
+The first guesses are rules of thumb from photographs; a rehearsal then corrects them.
+"""
 
 from functools import cached_property
 
@@ -8,7 +11,7 @@ from ..observation.model import Observation
 from ..runtime.filters import gaussian_blur
 from .regression import Clues
 
-_NEAR, _WIDE = 1.0, 3.0
+NEAR, WIDE = 1.0, 3.0
 _TINY = 1e-6  # a variance, in normalised units, below any real one
 
 
@@ -21,88 +24,112 @@ def predicted(observation: Observation, estimate: np.ndarray) -> np.ndarray:
 
 def local_mean(values: np.ndarray, observation: Observation, sigma: float) -> np.ndarray:
     """Frames are kept apart, and tiles of volumes have thin margins along Z."""
-    along_z = 0.0 if observation.temporal else min(sigma, _NEAR)
-    return gaussian_blur(values, (along_z, sigma, sigma))
+    along_z = 0.0 if observation.temporal else min(sigma, NEAR)
+    return gaussian_blur(values.astype(np.float32, copy=False), (along_z, sigma, sigma))
 
 
 class Surroundings:
-    """Local measures of one estimate, on its own grid."""
+    """Local measures of one estimate, on its own grid. All but `known` are variances."""
 
     def __init__(self, observation: Observation, estimate: np.ndarray) -> None:
         self.observation, self.estimate = observation, estimate
-        self.slope, self.bend = _roughness(estimate, observation.temporal)
-        self.near_slope, self.near_bend = self._mean(self.slope), self._mean(self.bend)
         self.noise = self._enlarged(np.square(observation.noise.std))
+        down, across = _gradient(estimate, 2), _gradient(estimate, 3)
+        self.own_slope = _squared_steps(estimate, (2, 3) if observation.temporal else (1, 2, 3))
+        self.slope = self._mean(self.own_slope)
+        # About the structure tensor's smaller eigenvalue: a clean edge is easy, and has none.
+        yy, xx, yx = (self._mean(part) for part in (down * down, across * across, down * across))
+        self.texture = np.maximum(yy * xx - yx * yx, 0) / (yy + xx + _TINY)
 
     @cached_property
     def known(self) -> np.ndarray:
         assert self.observation.known is not None
         return self._enlarged(self.observation.known)
 
+    @cached_property
+    def grain(self) -> np.ndarray:
+        """Faint noise is mostly the scene's own, so the truth has more, which no method recovers."""
+        return 0.4 * _resolution(self.observation) ** 2 * self.noise / (1 + self.noise / 3)
+
     def of_measured(self) -> Clues:
         """Clues to the error that noise, blur and sampling leave."""
         observation, noise = self.observation, self.noise
         misfit = np.square(observation.values - predicted(observation, self.estimate))
-        density = np.ones((1, 1, 1, 1), np.float32)
+        support = np.ones((1, 1, 1, 1), np.float32)
         if observation.known is not None:
             misfit = np.where(observation.known, misfit, np.square(observation.noise.std))
-            density = self._mean(self.known.astype(np.float32))
+            support = self._mean(self.known)
         misfit = self._enlarged(local_mean(misfit, observation, 1.5))
-        slope, bend = self.near_slope, self.near_bend
-        if observation.sampling.is_identity and observation.blur is None:
-            guess = noise * (0.03 + 0.4 * slope / (slope + noise + _TINY)) + _TINY
+        phase = _phase(observation)
+        # Noise hides most where there is texture for it to be confused with.
+        hidden = np.sqrt(noise * (self.texture + 0.005 * self.slope))
+        if observation.is_direct:
+            guess = 1.2 * hidden + 0.01 * noise
+            guess = guess * noise / (guess + noise + _TINY) + _TINY
         else:
-            guess = 0.1 * noise + 0.03 * slope + 0.3 * bend + _TINY
-        floor = 0.003 * noise + 0.01 * guess
-        energies = [slope, bend, self._mean(self.slope, _WIDE), self._mean(self.bend, _WIDE)]
-        energies += [self.bend + 0.3 * bend, misfit + noise, noise]
-        guess = np.log(guess)
+            width = _resolution(observation)
+            lost = (width - 1) * width * (0.4 * width**1.3 * self.texture + 0.035 * self.slope)
+            if observation.sampling.kind == "decimate" and observation.blur is None:
+                lost *= 14 * phase
+            guess = lost + 3 * hidden + 0.03 * noise + self.grain + _TINY
+        floor, guess = 0.01 * guess, np.log(guess)
+        energies = [self.own_slope + 0.3 * self.slope, self.slope, self.texture]
+        energies += [self._mean(self.texture, WIDE), misfit + noise, noise]
         features = [np.log(energy + floor) - guess for energy in energies]
-        return Clues(guess, [*features, guess, density, _phase(observation)])
+        return Clues(guess, [*features, guess, support, np.log(phase)])
 
     def of_gaps(self, typical: np.ndarray) -> Clues:
-        """Clues to the error inside gaps. `typical` is each channel's usual squared slope."""
-        known = self.known.astype(np.float32)
-        close, middle, wide = (self._mean(known, sigma) for sigma in (0.7, 1.5, _WIDE))
-        # Like a kriging variance: 1 for a lone missing pixel, rising with the distance from data.
+        """Clues to the error inside gaps. `typical` is each channel's usual `slope`."""
+        close, middle, wide = (self._mean(self.known, sigma) for sigma in (0.7, 1.5, WIDE))
+        # Like the log of a kriging variance: 0 for a lone gap, rising with the distance from data.
         remoteness = -np.log(1.2 * close + 0.17 * middle + 0.06 * wide + 0.004)
-        # A fill is smoother than the truth, so contrast is read where there are data.
+        # A fill is smoother than the truth, so contrast is also read where there are data.
         trace = np.float32(0.002)
-        weight = 1 / (wide + trace)
-        slope = (self._mean(known * self.slope, _WIDE) + trace * typical) * weight
-        bend = (self._mean(known * self.bend, _WIDE) + trace * typical) * weight
-        contrast = 0.5 * (slope + self.near_slope) + 0.01 * typical + 0.1 * self.noise + _TINY
+        rim = (self._mean(self.known * self.own_slope, WIDE) + trace * typical) / (wide + trace)
+        contrast = 0.3 * (rim + self.slope) + 3 * self.texture
+        contrast += 0.01 * typical + 0.1 * self.noise + _TINY
         floor, contrast = 0.01 * contrast, np.log(contrast)
-        energies = [self.near_slope, self.near_bend, slope, bend, typical]
+        energies = [self.slope, self.texture, self._mean(self.texture, WIDE), rim, typical]
         features = [np.log(energy + floor) - contrast for energy in energies]
-        guess = contrast + 0.7 * remoteness - np.float32(1.2)
-        return Clues(guess, [*features, remoteness, np.minimum(remoteness, 2), wide])
+        guess = contrast + 0.7 * remoteness - np.float32(1.7)
+        return Clues(guess, [*features, remoteness, wide])
 
-    def _mean(self, values: np.ndarray, sigma: float = _NEAR) -> np.ndarray:
+    def _mean(self, values: np.ndarray, sigma: float = NEAR) -> np.ndarray:
         return local_mean(values, self.observation, sigma)
 
     def _enlarged(self, values: np.ndarray) -> np.ndarray:
         return values if values[0].size == 1 else self.observation.sampling.replicate(values)
 
 
-def _roughness(image: np.ndarray, temporal: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Squared first and second differences, summed over the spatial axes."""
-    slope, bend = np.zeros_like(image), np.zeros_like(image)
-    for axis in (2, 3) if temporal else (1, 2, 3):
-        if image.shape[axis] > 1:
-            line, slopes, bends = (np.moveaxis(part, axis, 0) for part in (image, slope, bend))
-            steps = line[1:] - line[:-1]
-            bends[1:-1] += np.square(steps[1:] - steps[:-1])
-            steps *= steps
-            slopes[1:] += steps
-            slopes[:-1] += steps
-    slope *= 0.5
-    return slope, bend
+def _gradient(image: np.ndarray, axis: int) -> np.ndarray:
+    return np.gradient(image, axis=axis) if image.shape[axis] > 1 else np.zeros_like(image)
+
+
+def _squared_steps(image: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
+    """The mean square of the steps to either neighbour, summed over the axes."""
+    total = np.zeros_like(image)
+    for axis in axes:
+        line, sums = np.moveaxis(image, axis, 0), np.moveaxis(total, axis, 0)
+        steps = np.square(line[1:] - line[:-1])
+        sums[1:] += steps
+        sums[:-1] += steps
+    return total / 2
+
+
+def _resolution(observation: Observation) -> float:
+    """The width, in output pixels, of the finest detail that the data show."""
+    if observation.blur is None:
+        return max(observation.sampling.scales)
+    psf = np.abs(observation.blur.psf)
+    spreads = (
+        np.cov(index.ravel(), aweights=psf.ravel(), ddof=0) for index in np.indices(psf.shape)
+    )
+    return 1 + float(max(spreads)) ** 0.5
 
 
 def _phase(observation: Observation) -> np.ndarray:
-    """How far each output pixel lies from the nearest sample."""
+    """The squared distance, in samples, from each output pixel to the nearest one; never 0."""
     axes = observation.sampling.axes
     offsets = [a.positions - a.nearest if a.scale != 1 else np.zeros(1) for a in axes]
-    squares = sum(np.ix_(*(np.square(offset, dtype=np.float32) for offset in offsets)))
-    return np.log(squares + np.float32(0.01))[None]
+    squares = np.ix_(*(np.square(offset, dtype=np.float32) for offset in offsets))
+    return (squares[0] + squares[1] + squares[2] + np.float32(0.003))[None]

@@ -7,11 +7,15 @@ import numpy as np
 
 from ..observation.model import Observation
 from ..runtime.threads import parallel_map
-from .clues import Surroundings, local_mean
+from .clues import WIDE, Surroundings, local_mean
 from .regression import Correction
-from .rehearsal import Restore, is_exact, rehearse
+from .rehearsal import Restore, rehearse
 
 _MOST_PIXELS = 640 * 640
+_HANDOVER = 0.03  # the local share of known pixels about 6 pixels into a hole
+_LOST_BY_HALVING = 0.19  # variance over squared slope; exact for white noise
+_TRUST_ACROSS_SCALES = 0.8  # lost detail is only roughly like that of the octave below
+_FEW_SAMPLES = 300  # about as many as a method that learns from its input can learn by heart
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,18 +34,21 @@ class ErrorModel:
     ) -> np.ndarray:
         """`coarse_std` is this model's result for the half-size fill of wide holes, enlarged."""
         variance = np.zeros_like(estimate)
-        if is_exact(observation) and observation.known is None:
+        if observation.is_exact and observation.known is None:
             return variance
         around = Surroundings(observation, estimate)
-        if not is_exact(observation):
+        if not observation.is_exact:
             variance = self.measured.variance(around.of_measured())
-            if observation.sampling.is_identity and observation.blur is None:
+            if observation.is_direct:
                 variance *= around.noise > 0
+            else:
+                variance += around.grain
         if observation.known is not None:
             inside = self.gaps.variance(around.of_gaps(self.typical_slope))
-            if isinstance(coarse_std, np.ndarray):
-                support = local_mean(observation.known.astype(np.float32), observation, 3.0)
-                inside += 0.5 * np.square(coarse_std) / (1 + 50 * support)
+            if coarse_std is not None:
+                support = local_mean(observation.known, observation, WIDE)
+                deep = np.square(coarse_std) + _LOST_BY_HALVING * self.typical_slope
+                inside += (deep - inside) / (1 + np.square(support / _HANDOVER))
             variance = np.where(around.known, variance, np.maximum(variance, inside))
         return np.sqrt(variance)
 
@@ -63,6 +70,10 @@ def calibrate(observations: Sequence[Observation], restore: Restore) -> ErrorMod
         if observation.known is not None:
             gaps.append(around.of_gaps(typical).table(errors, scored & ~around.known))
             scored = scored & around.known
-        if not is_exact(observation):
+        if not observation.is_exact:
             measured.append(around.of_measured().table(errors, scored))
-    return ErrorModel(Correction.fit(measured), Correction.fit(gaps), typical)
+    trust = 1.0
+    if not observations[0].is_direct:
+        evidence = sum(rehearsal.observation.values[0].size for rehearsal, _ in rehearsals)
+        trust = _TRUST_ACROSS_SCALES * evidence / (evidence + _FEW_SAMPLES)
+    return ErrorModel(Correction.fit(measured, trust), Correction.fit(gaps), typical)

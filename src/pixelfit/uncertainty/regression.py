@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 _PIXELS = 30_000  # enough for a dozen weights
-_RIDGE = 60.0  # in pixels: neighbouring errors are alike, so a few dozen say little
+# What the guess is worth, in pixels of evidence, for the weights and for the level.
+_RIDGE, _LEVEL_RIDGE = 300.0, 15.0
 _FREEDOM = 8.0  # of the Student likelihood, which keeps a few wild errors from steering the fit
 _STEPS = 12
 _NORMAL_90 = 1.645
@@ -41,8 +42,8 @@ class Correction:
     ranges: tuple[tuple[float, float], ...] = ()
 
     @classmethod
-    def fit(cls, tables: Sequence[np.ndarray]) -> "Correction":
-        """Penalised maximum likelihood. With little evidence the guess stands."""
+    def fit(cls, tables: Sequence[np.ndarray], trust: float = 1.0) -> "Correction":
+        """Penalised maximum likelihood. With little evidence, or `trust` 0, the guess stands."""
         if not sum(table.shape[1] for table in tables):
             return cls()
         table = np.concatenate(tables, axis=1)
@@ -52,9 +53,9 @@ class Correction:
         design = np.vstack([np.ones_like(squares), features - centres[:, None]])
         weights = _student_fit(design, squares)[1:]
         ratios = squares * np.exp(-np.einsum("k,kn->n", weights, design[1:]))
-        level = _level(ratios) * len(ratios) / (len(ratios) + _RIDGE / 4) - weights @ centres
+        level = _level(ratios) * len(ratios) / (len(ratios) + _LEVEL_RIDGE) - weights @ centres
         ranges = zip(features.min(axis=1).tolist(), features.max(axis=1).tolist(), strict=True)
-        return cls(float(level), tuple(weights.tolist()), tuple(ranges))
+        return cls(float(trust * level), tuple((trust * weights).tolist()), tuple(ranges))
 
     def variance(self, clues: Clues) -> np.ndarray:
         total = clues.guess + np.float32(self.level)

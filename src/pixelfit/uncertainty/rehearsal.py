@@ -11,14 +11,14 @@ from ..observation.gaps import DEEP, near, smooth_guess
 from ..observation.model import Observation
 from ..observation.noise import Noise
 from ..observation.sampling import Sampling
-from .clues import local_mean, predicted
+from .clues import WIDE, local_mean, predicted
 
 Restore = Callable[[Observation], np.ndarray]
 
 _SEED = 0x5EED_CA11  # not one that made the gaps or the noise of a simulated input
 _HIDDEN_SHARE = 0.1
 _FAINT_NOISE = 2.0  # in normalised units; below it the data can stand in for the truth
-_KEPT_RESIDUAL = 0.1
+_KEPT_RESIDUAL = 0.02
 
 
 class Rehearsal(NamedTuple):
@@ -28,16 +28,10 @@ class Rehearsal(NamedTuple):
     scored: np.ndarray  # True where the truth is known, and the estimate is the method's own
 
 
-def is_exact(observation: Observation) -> bool:
-    """Whether known pixels are the truth itself."""
-    direct = observation.sampling.is_identity and observation.blur is None
-    return direct and not observation.noise.std.any()
-
-
 def rehearse(observation: Observation, restore: Restore, pixels: float) -> Rehearsal | None:
     """Have `restore` make at most about `pixels` pixels. None if the window is too small."""
     random = np.random.default_rng(_SEED)
-    if is_exact(observation):
+    if observation.is_exact:
         return _hide_and_fill(_middle(observation, pixels), restore, random)
     clean = observation.known is None and observation.noise.level < _FAINT_NOISE
     if clean and max(observation.sampling.scales) >= 1.5:
@@ -88,7 +82,7 @@ def _gaps_like(
             [seed & (random.random(extent[0]) < 2 / extent[0])[:, None, None] for seed in seeds],
             axis=0,
         )
-    sparse = local_mean(gaps.astype(np.float32), observation, 3.0) > 0.2
+    sparse = local_mean(gaps, observation, WIDE) > 0.2
     scattered = (sparse & ~gaps).sum() > 0.5 * (~gaps).sum()
     if scattered:
         return random.random(extent) < _HIDDEN_SHARE
@@ -106,7 +100,7 @@ def _stand_in(observation: Observation, restore: Restore) -> np.ndarray:
         residual = observation.values - predicted(observation, estimate)
         if observation.known is not None:
             residual *= observation.known
-        energy = local_mean(np.square(residual), observation, 3.0) + np.float32(1e-12)
+        energy = local_mean(np.square(residual), observation, WIDE) + np.float32(1e-12)
         signal = np.maximum(1 - np.square(observation.noise.std) / energy, _KEPT_RESIDUAL)
         estimate = estimate + sampling.interpolate(np.sqrt(signal) * residual)
     factors = (sampling.scales[0], *(max(scale, 2) for scale in sampling.scales[1:]))
@@ -118,6 +112,8 @@ def _degrade_and_restore(
     like: Observation, truth: np.ndarray, restore: Restore, random: np.random.Generator
 ) -> Rehearsal | None:
     """Observe `truth` with the sampling, blur, noise and gaps of `like`, and restore it."""
+    # A method may have learnt from this very reduction; a shift makes it a new problem.
+    truth = truth[:, :, 1:, 1:]
     extent = tuple(int(n / s) for n, s in zip(truth.shape[1:], like.sampling.scales, strict=True))
     if not all(extent):
         return None

@@ -109,12 +109,16 @@ def opened(path: Path) -> Iterator[Any]:
         raise ValueError(f"{path} is not a regular file")
     path.open("rb").close()
     try:
-        # An absolute path, so that a colon in the name is not taken for a protocol.
-        with av.open(str(path.absolute()), metadata_errors="surrogateescape") as container:
+        with open_local(path) as container:
             yield container
     except (av.FFmpegError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise ValueError(f"{path} cannot be read as video: {reason}") from error
+
+
+def open_local(path: Path) -> Any:
+    """A `Path` is never taken for a URL, and a playlist inside it may name only files."""
+    return require("av", "video").open(path, options={"protocol_whitelist": "file"})
 
 
 def main_stream(container: Any) -> Any:

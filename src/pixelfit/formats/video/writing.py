@@ -9,7 +9,7 @@ from typing import Any
 
 from ...runtime.extras import require
 from ..atomic import replacing
-from .reading import Clip, Frame, main_stream
+from .reading import Clip, Frame, main_stream, open_local
 
 _CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 # Frames stay in order (no B-frames), which keeps variable timestamps exact. The number of threads
@@ -44,13 +44,10 @@ def writing(
     with ExitStack() as stack:
         draft = stack.enter_context(replacing(path, overwrite))
         stack.enter_context(_blaming(av, path))
-        target = stack.enter_context(
-            av.open(str(draft), "w", container_for(path), metadata_errors="surrogateescape")
-        )
+        target = stack.enter_context(av.open(draft, "w", format=container_for(path)))
         writer = _Writer(av, target, clip, _encoder(av, path, clip, lossless), lossless)
         if sound:
-            source = av.open(str(clip.path.absolute()), metadata_errors="surrogateescape")
-            writer.carry_over(stack.enter_context(source), path)
+            writer.carry_over(stack.enter_context(open_local(clip.path)), path)
         target.start_encoding()
         yield writer.add
         writer.finish()

@@ -24,22 +24,23 @@ def detail_covariance(samples: Sequence[Observation]) -> np.ndarray:
 @dataclass(frozen=True, eq=False)
 class Components:
     matrix: np.ndarray  # components = matrix @ channels
-    energies: np.ndarray  # falling
+    energies: np.ndarray  # of the detail, falling
 
     @classmethod
     def of(cls, covariance: np.ndarray, noise: np.ndarray | None = None) -> "Components":
         """Components of the channels, these first scaled to equal noise if that is given."""
-        gain = np.ones(len(covariance))
+        gain, floor = np.ones(len(covariance)), 0.0
         if noise is not None and noise.any():
             gain = noise.max() / np.maximum(noise, 0.05 * noise.max())
+            floor = 2 * noise.max() ** 2
         energies, directions = np.linalg.eigh(covariance * np.outer(gain, gain))
         directions = directions * np.where(directions.sum(axis=0) < 0, -1, 1)
-        return cls(directions.T[::-1] * gain, energies[::-1])
+        return cls(directions.T[::-1] * gain, energies[::-1] - floor)
 
     @property
     def matched(self) -> int:
         """How many components are strong enough to tell patches apart."""
-        return int(np.sum(self.energies[:3] > 0.25 * self.energies[0]))
+        return 1 + int(np.sum(self.energies[1:3] > 0.25 * abs(self.energies[0])))
 
     def forward(self, values: np.ndarray) -> np.ndarray:
         return _mix(self.matrix, values)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...observation.gaps import near
 from ...observation.model import Observation
 from ...observation.noise import Noise
 from ...observation.sampling import Sampling
@@ -16,7 +15,7 @@ from .regressions import Conditioning, Shrinkage
 from .schedule import Recipe, Schedule
 from .stationary import Stationary
 
-K = dict(bs=1.0, bp=0.5, vd=2, vs=9, zd=3, zs=5)
+K = dict(bs=1.0, bp=0.5, vd=2, vs=9, zd=3, zs=5, ch=1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +85,9 @@ class Stages:
         def return_to_data(estimate: np.ndarray, step: int) -> np.ndarray:
             return estimate + np.float32(schedule.at(schedule.keep, step)) * (data - estimate)
 
-        regression = Shrinkage(*components.noise(noise))
+        variance, correlation = components.noise(noise)
+        variance[components.matched :] *= K["ch"]
+        regression = Shrinkage(variance, correlation)
         return components.backward(
             iterate(data, schedule, return_to_data, regression, components.matched)
         )

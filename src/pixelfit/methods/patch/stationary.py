@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import product
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -16,15 +15,14 @@ from .canvas import Shape
 
 _CLUSTERS, _POINTS = 64, 20
 _ANGLES, _ELONGATIONS = 16, 4
-# Smoothness, length and nugget. The nugget is a share of the variance between adjacent pixels.
-_CANDIDATES = list(product((0.5, 1.5, 2.5), (3.0, 12.0, 48.0), (1e-3, 0.1, 1.0)))
+_LENGTHS, _NUGGETS = (3.0, 6.0, 12.0, 32.0), (1e-4, 3e-3, 0.03, 0.2, 1.5)
 
 
 @dataclass(frozen=True)
 class Stationary:
     smoothness: float = 0.5
     length: float = 12.0
-    nugget: float = 1e-3
+    nugget: float = 1e-4  # as a share of `step_variance`
     step_variance: float = 1.0  # half the mean square difference between adjacent pixels
 
     @classmethod
@@ -34,16 +32,31 @@ class Stationary:
         if not clusters:
             return cls()
         points, values = map(np.array, zip(*clusters, strict=True))
-        apart, fits = distances(points, points), []
-        for candidate in _CANDIDATES:
+        apart, steps = distances(points, points), (values[:, 1:] - values[:, :1])[..., None]
+
+        @cache
+        def score(*candidate: float) -> tuple[float, ...]:
             # Differences from the first pixel do not depend on the unknown local mean.
             full = cls(*candidate).covariance(apart)
             covariance = full[:, 1:, 1:] - full[:, :1, 1:] - full[:, 1:, :1] + full[:, :1, :1]
-            pivots, white = whiten(covariance, (values[:, 1:] - values[:, :1])[..., None])
-            contrasts = np.mean(white[..., 0] ** 2, axis=1)
-            likelihood = -np.log(pivots).mean() - 0.5 * np.log(contrasts).mean()
-            fits.append((likelihood, *candidate, float(np.sqrt(contrasts).mean() ** 2)))
-        return cls(*max(fits)[1:])
+            pivots, white = whiten(covariance, steps)
+            contrasts = np.sqrt(np.mean(white[..., 0] ** 2, axis=1))
+            likelihood = -np.log(pivots).mean() - np.log(contrasts).mean()
+            return (likelihood, *candidate, float(contrasts.mean() ** 2))
+
+        fits = []
+        for smoothness in (0.5, 1.5, 2.5):
+            best = score(smoothness, 12.0, 0.03)
+            best = max(score(smoothness, best[2], nugget) for nugget in _NUGGETS)
+            best = max(score(smoothness, length, best[3]) for length in _LENGTHS)
+            fits.append(best)
+        _, smoothness, length, *_ = max(fits)
+        return cls(*max(score(smoothness, length, nugget) for nugget in _NUGGETS)[1:])
+
+    @property
+    def is_smooth(self) -> bool:
+        """The data bend gently everywhere: edges, which groups and steering serve, hardly occur."""
+        return self.smoothness > 2
 
     def covariance(self, distance: np.ndarray) -> np.ndarray:
         step = 1 - correlation(1 / self.length, self.smoothness)

@@ -22,13 +22,14 @@ function draw() {
   region.x = inside(region.x, region.span, width);
   region.y = inside(region.y, region.span / aspect, height);
   for (const view of views) {
-    const scale = view.clientWidth / region.span;
+    const box = view.getBoundingClientRect();
+    const scale = box.width / region.span;
     for (const image of view.querySelectorAll("img")) {
       Object.assign(image.style, {
         width: `${width * scale}px`,
         height: `${height * scale}px`,
-        left: `${view.clientWidth / 2 - region.x * scale}px`,
-        top: `${view.clientHeight / 2 - region.y * scale}px`,
+        left: `${box.width / 2 - region.x * scale}px`,
+        top: `${box.height / 2 - region.y * scale}px`,
         // Dropping pixels from a reduced picture would invent patterns.
         imageRendering: scale * devicePixelRatio < 1 ? "auto" : "",
       });
