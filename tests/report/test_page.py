@@ -73,7 +73,8 @@ def regions(viewer):
     return np.array(
         viewer.execute_script(
             """return [...document.querySelectorAll(".view img")].map((image) => {
-                const [a, b] = [image, image.closest(".view")].map((e) => e.getBoundingClientRect());
+                const a = image.getBoundingClientRect();
+                const b = image.closest(".view").getBoundingClientRect();
                 return [a.left - b.left, a.top - b.top, a.width].map((x) => x / b.width);
             })"""
         )

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from typer import BadParameter
 
-from ..runtime.threads import available_workers, parallel_map, threads
+from ..runtime.machine import available_workers
+from ..runtime.threads import parallel_map, threads
 from .destinations import Route, batch_routes, is_batch, single_route
 from .messages import about, describe, hush, on_terminal, say
 from .single import Order, restore

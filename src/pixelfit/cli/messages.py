@@ -71,8 +71,11 @@ def announce_compiling() -> None:
     """Explain the wait if kernels are about to be compiled. This imports Numba."""
     from ..runtime.compile import on_first_compile
 
-    note = "compiling for this machine; later runs skip this"
-    on_first_compile(lambda: logging.getLogger("pixelfit").isEnabledFor(logging.INFO) and say(note))
+    def announce() -> None:
+        if logging.getLogger("pixelfit").isEnabledFor(logging.INFO):
+            say("compiling for this machine; later runs skip this")
+
+    on_first_compile(announce)
 
 
 def on_terminal() -> bool:

@@ -46,7 +46,7 @@ class Order:
 def restore(order: Order, route: Route) -> None:
     source, output, scale = route.source, route.output, order.keywords.get("scale", 1)
     source.stat()  # a missing input is the first thing to say
-    shared = {"mask": order.mask, "std": route.std, "overwrite": order.overwrite}
+    shared: dict[str, Any] = {"mask": order.mask, "std": route.std, "overwrite": order.overwrite}
     shared |= {"workers": order.workers, "quiet": order.quiet, **order.keywords}
     if video.is_video(source) or video.is_video(output):
         _refuse_for(

@@ -72,7 +72,9 @@ def stream(
         if gaps and image.nodata is None and image.dtype.kind != "f":  # its gaps were in a mask
             headers[0] = replace(headers[0], nodata=np.iinfo(image.dtype).min)
         saved = staging.save("restoring", [with_nodata(h.pixels, h.nodata) for h in headers])
-        placing = {name: keywords[name] for name in ("scale", "sampling") if name in keywords}
+        placing: dict[str, Any] = {
+            name: keywords[name] for name in ("scale", "sampling") if name in keywords
+        }
         moves = moves_of(image, task_keywords(image, placing))
         for path, header, pieces in zip(outputs, headers, saved, strict=True):
             result = Result(header, moves, pieces)

@@ -1,7 +1,6 @@
 """What a format provides. Each module under `images/` defines one `FORMAT`, and is found here."""
 
 import math
-import os
 import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime.machine import memory_size
 from .raster import Move, Raster
 
 DEFLATE_RATIO = 1032  # the most that zlib can compress
@@ -57,8 +57,7 @@ def check_claim(shape: tuple[int, ...], dtype: Any, room: float = math.inf) -> N
     claim = f"its header claims {' x '.join(map(str, shape))} values"
     if needed > room:
         raise ValueError(f"{claim}, more than the file holds: it is truncated or damaged")
-    known = hasattr(os, "sysconf")
-    if needed > (os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if known else 2**40):
+    if needed > memory_size():
         raise ValueError(f"{claim}, or {needed / 2**30:,.0f} GiB: more than this machine's memory")
 
 

@@ -78,7 +78,7 @@ def task_keywords(raster: Raster, named: dict[str, Any]) -> dict[str, Any]:
         keywords["psf"] = companions.point_spread(psf, raster)
     elif isinstance(psf, int | float):  # round in space, and measured in pixels along X
         keywords["psf"] = tuple(psf * steps["X"] / step for step in steps.values())
-    elif np.ndim(psf) == 1:
+    elif psf is not None and np.ndim(psf) == 1:
         keywords["psf"] = _in_plane(raster, psf, _SHARP)
     if isinstance(named.get("missing"), Raster):
         keywords["missing"] = companions.mask(named["missing"], raster)

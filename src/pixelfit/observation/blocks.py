@@ -149,7 +149,7 @@ def _ranked_transform(pixels: np.ndarray, known: np.ndarray) -> np.ndarray:
     basis = np.kron(powers, powers)[:, degrees]
     system = np.concatenate([basis[first], np.take_along_axis(pixels.T, first, 1)[..., None]], 2)
     system *= (np.arange(size) < count[:, None])[..., None]
-    ranked = np.linalg.qr(system, mode="r")[..., -1]
+    ranked = np.asarray(np.linalg.qr(system, mode="r"))[..., -1]
     coefficients = np.zeros(pixels.shape, np.float32)
     for parity in (0, 1):
         places = _SMOOTH_FIRST[(FREQUENCY[_SMOOTH_FIRST] % 2 == parity)]

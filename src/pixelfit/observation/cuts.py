@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.compile import kernel
+from ..runtime.compile import kernel, plain
 from ..runtime.filters import gaussian_blur
 from .motion import brightness, estimate_flow
 from .warping import warp
@@ -100,8 +100,8 @@ def _thumbnails(values: np.ndarray, known: np.ndarray | None) -> list[_Thumbnail
     for z in range(values.shape[1]):
         sums[:] = 0
         for channel, plane in enumerate(values[:, z]):
-            mask = everywhere if known is None else np.require(known[channel, z], bool, "CW")
-            _add_moments(np.require(plane, np.float32, "CW"), mask, side, channel, sums)
+            mask = everywhere if known is None else plain(known[channel, z], bool)
+            _add_moments(plain(plane), mask, side, channel, sums)
         count = np.maximum(sums[0], 1)
         means = sums[1] / count
         spread = np.maximum(sums[2] - count * means**2, 0).sum() / max((count - 1).sum(), 1)

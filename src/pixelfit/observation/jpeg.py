@@ -31,7 +31,7 @@ def jpeg_damage(observations: Sequence[Observation]) -> NoiseModel | None:
     if not parts:
         return None
     coefficients = np.concatenate(parts, axis=1)
-    steps = [step for row in coefficients if (step := _step(row))]
+    steps = np.array([step for row in coefficients if (step := _step(row))])
     if len(steps) < 3 or np.mean(np.abs(np.log(steps / np.median(steps))) < 0.5) < 0.7:
         return None
     # The error's typical size in photographs, a fit to JPEG files of known originals.

@@ -5,6 +5,7 @@ plus the total variation of the flow.
 """
 
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..runtime.compile import inline, kernel
 from ..runtime.filters import gaussian_blur
 from ..runtime.simd import LANES, Vector, floor, if_less, lane_numbers, load, padded, sqrt, store
+from ..runtime.threads import parallel_map
 from .sampling import Sampling
 from .warping import inside as inside
 from .warping import read, spline
@@ -20,8 +22,6 @@ from .warping import warp as warp
 _COARSEST = 8  # the pyramid stops before the shorter side falls below this
 _SEARCHED = 64  # levels with a shorter side below this are searched for fast objects
 _RADIUS = 8
-_K = 0.8
-_M = 1.0
 _FAILURE = 8.0  # a local mean mismatch, in normalised units, that starts the search
 _WINDOW = 1.0  # sigma of the window over which a pixel's evidence is pooled
 _BEND = 0.1  # steeper changes of the flow, in pixels a pixel, count as edges of objects
@@ -36,6 +36,16 @@ def estimate_flow(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     The frames are normalised, 2-D and finite.
     """
     return _coarse_to_fine(np.stack([a, b]).astype(np.float32, copy=False), finest=True)
+
+
+def coarse_motion(values: np.ndarray) -> np.ndarray:
+    """(Z - 1, y, x, 2): each (C, Z, Y, X) frame's flow to the next, in pixels, on a coarse grid."""
+    frames = brightness(values)[:, None]
+    for _ in range(2):
+        if min(frames.shape[2:]) >= 4 * _COARSEST:
+            frames = _halving(frames.shape[2:]).forward(frames)
+    flows = list(parallel_map(lambda pair: estimate_flow(*pair), pairwise(frames[:, 0])))
+    return np.moveaxis(np.array(flows), 1, -1) * np.divide(values.shape[2:], frames.shape[2:])
 
 
 def refine_flow(
@@ -100,7 +110,7 @@ def _searched(pair: np.ndarray, flow: np.ndarray) -> np.ndarray:
         return flow
     box = tuple(slice(max(at.min() - 6, 0), at.max() + 7) for at in np.nonzero(failed))
     shifted = sliding_window_view(np.pad(pair[1], _RADIUS, "edge"), cost.shape)
-    least, part = np.float32(_K) * cost[box] - _M, flow[:, *box]
+    least, part = np.float32(0.8) * cost[box] - 1, flow[:, *box]
     for dy, row in enumerate(shifted, -_RADIUS):
         costs = gaussian_blur(np.abs(row[:, *box] - pair[0][box]), (2.5, 2.5))
         better = costs.min(axis=0) < least
@@ -123,7 +133,7 @@ def _borrowed(pair: np.ndarray, flow: np.ndarray) -> np.ndarray:
     moved = np.stack([*(read(target, candidate) for candidate in candidates), pair[1]])
     costs = gaussian_blur(np.abs(moved - pair[0]), (1.5, 1.5))
     least = np.float32(0.9) * costs[0]
-    for candidate, cost in zip([*candidates[1:], np.float32(0)], costs[1:], strict=True):
+    for candidate, cost in zip([*candidates[1:], np.zeros_like(flow)], costs[1:], strict=True):
         flow, least = np.where(cost < least, candidate, flow), np.minimum(cost, least)
     return flow
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..runtime.compile import helper, kernel
+from ..runtime.compile import helper, kernel, plain
 from .surroundings import Surroundings
 
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
@@ -41,7 +41,7 @@ def without_lines(
 ) -> np.ndarray:
     """The suspects that belong to nothing long. In a `volume`, lines may cross the slices."""
     suspects = np.array(suspects, order="C")
-    _spare_lines(*(np.require(a, np.float32, "CW") for a in (values, background)), suspects, volume)
+    _spare_lines(*(plain(a) for a in (values, background)), suspects, volume)
     return suspects
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..runtime.compile import inline, kernel
+from ..runtime.compile import inline, kernel, plain
 from ..runtime.filters import Banded, separable
 
 
@@ -23,15 +23,15 @@ def spline(image: np.ndarray) -> np.ndarray:
 
 def read(coefficients: np.ndarray, flow: np.ndarray) -> np.ndarray:
     """The spline where the flow ends. A smooth field may stand in for its own coefficients."""
-    planes = np.require(coefficients, np.float32, "CW").reshape(-1, *coefficients.shape[-2:])
+    planes = plain(coefficients).reshape(-1, *coefficients.shape[-2:])
     out = np.empty((len(planes), *flow.shape[1:]), np.float32)
-    _read(planes, np.require(flow, np.float32, "CW"), out)
+    _read(planes, plain(flow), out)
     return out.reshape(*coefficients.shape[:-2], *flow.shape[1:])
 
 
 def spread(values: np.ndarray, flow: np.ndarray, out: np.ndarray) -> None:
     """Add the adjoint of `read`, applied to (C, Y, X) values, to `out`."""
-    _spread(np.require(values, np.float32, "CW"), np.require(flow, np.float32, "CW"), out)
+    _spread(plain(values), plain(flow), out)
 
 
 def inside(flow: np.ndarray) -> np.ndarray:

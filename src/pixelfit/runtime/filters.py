@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from .compile import kernel
+from .compile import kernel, plain
 from .linalg import transpose
 from .simd import LANES, load, load_one, splat, store
 
@@ -45,7 +45,7 @@ class Banded:
 
     def along(self, values: np.ndarray, axis: int) -> np.ndarray:
         """Multiply every line of `values` along `axis` by the matrix."""
-        values = np.require(values, np.float32, "CW")
+        values = plain(values)
         axis %= values.ndim
         before, after = values.shape[:axis], values.shape[axis + 1 :]
         out = np.empty((*before, len(self.first), *after), np.float32)

@@ -41,6 +41,14 @@ def transpose(a: np.ndarray, out: np.ndarray, rows: int, columns: int) -> None:
 
 
 @helper
+def trace(a: np.ndarray, size: int) -> np.float32:
+    total = np.float32(0)
+    for i in range(size):
+        total += a[i, i]
+    return total
+
+
+@helper
 def invert(a: np.ndarray, size: int) -> None:
     """Invert the positive-definite a[:size, :size] in place, by Gauss-Jordan elimination."""
     step = a.shape[1]

@@ -20,7 +20,7 @@ def representable(value: float | None, dtype: np.dtype) -> Any:
     if dtype.kind == "f":
         # Headers round the largest float32 to a few digits, sometimes upwards.
         largest = float(np.finfo(dtype).max)
-        if largest * (1 + 1e-5) < abs(value) < np.inf:
+        if largest * (1 + 1e-5) < abs(float(value)) < np.inf:
             return None
         return dtype.type(np.clip(value, -largest, largest) if np.isfinite(value) else value)
     limits = np.iinfo(dtype)

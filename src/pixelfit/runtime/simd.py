@@ -7,6 +7,7 @@ Loads and stores take a C-contiguous float32 array and a flat index, and check n
 
 import operator
 from collections.abc import Callable
+from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from .compile import inline
+from .compile import INLINE, inline
 
 LANES = 16
 Vector: TypeAlias = Any
@@ -46,7 +47,7 @@ def padded(count: int) -> int:
 
 def aligned_zeros(*shape: int) -> np.ndarray:
     """Float32 zeros that start on a cache line, with a vector of slack behind them."""
-    size = int(np.prod(shape))
+    size = prod(shape)
     memory = np.zeros(size + 2 * LANES, np.float32)
     start = -memory.ctypes.data // 4 % LANES
     return memory[start : start + size].reshape(shape)
@@ -175,24 +176,6 @@ def if_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
 
-@_primitive(types.int64, "vv")
-def less_bits(builder: Any, a: Any, b: Any) -> Any:
-    """An integer whose bit i says whether a < b in lane i."""
-    bits = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(LANES))
-    return builder.zext(bits, ir.IntType(64))
-
-
-@_primitive(types.int64, "i")
-def count_bits(builder: Any, bits: Any) -> Any:
-    return builder.ctpop(bits)
-
-
-@_primitive(types.int64, "i")
-def lowest_bit(builder: Any, bits: Any) -> Any:
-    """The position of the lowest set bit."""
-    return builder.cttz(bits, cgutils.false_bit)
-
-
 @_primitive(types.int64, "aivv")
 def store_up_to(builder: Any, data: Any, index: Any, value: Any, limit: Any) -> Any:
     """Store, side by side, the lanes that do not exceed `limit`, and count them.
@@ -208,7 +191,7 @@ def store_up_to(builder: Any, data: Any, index: Any, value: Any, limit: Any) -> 
 
 @_primitive(_VECTOR, "vii")
 def tagged(builder: Any, value: Any, first: Any, mask: Any) -> Any:
-    """Replace the low bits under `mask` by first, first + 1, ...: sortable keys that know their place."""
+    """Put first, first + 1, ... in the low bits under `mask`: keys that know their place."""
     first, mask = (_broadcast(builder, builder.trunc(each, _INT)) for each in (first, mask))
     high = builder.and_(builder.bitcast(value, _INTS), builder.not_(mask))
     return builder.bitcast(builder.or_(high, builder.add(first, _LANE_NUMBERS)), _FLOATS)
@@ -267,7 +250,7 @@ def _overload_arithmetic(instruction: str, *operators: Any) -> None:
         return (lambda a, b: apply(a, b)) if _VECTOR in (a, b) else None
 
     for each in operators:
-        overload(each, jit_options={"forceinline": True, "_nrt": False})(choose)
+        overload(each, jit_options=INLINE)(choose)
 
 
 _overload_arithmetic("fadd", operator.add, operator.iadd)

@@ -1,6 +1,5 @@
 """One pool of threads a call, shared by every layer through `parallel_map`."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -19,13 +18,6 @@ class _State(threading.local):
 
 
 _state = _State()
-
-
-def available_workers() -> int:
-    """The number of cores that this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 @contextmanager

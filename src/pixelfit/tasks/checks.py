@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..methods.base import Method
-from ..runtime.threads import available_workers
+from ..runtime.machine import available_workers, memory_size
 from .layout import Layout
 
 METHODS = {
@@ -104,9 +104,8 @@ def point_spread(value: Any, layout: Layout) -> np.ndarray:
 
 def fits_in_memory(shape: tuple[int, ...], bytes_per_pixel: int) -> None:
     needed = float(np.prod(shape, dtype=float)) * bytes_per_pixel
-    known = hasattr(os, "sysconf")
-    if needed > (os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if known else 2**40):
+    if needed > memory_size():
         raise ValueError(
-            f"a result of shape {shape} needs {needed / 2**30:,.0f} GiB, more than this machine has; "
-            "pass a Dask array, or write a TIFF or Zarr file with the command, to work in chunks"
+            f"a result of shape {shape} needs {needed / 2**30:,.0f} GiB, more than this machine "
+            "has; to work in chunks, pass a Dask array or write TIFF or Zarr with the command"
         )

@@ -210,7 +210,7 @@ def _gated_copy(tasks: dict, upstream: dict, gates: dict, seed: str) -> dict:
 
     `dask.graph_manipulation.bind` would do, but it loses the inputs of slices and rechunks.
     """
-    result = {key: node for key, node in upstream.items() if isinstance(node, DataNode)}
+    result: dict = {key: node for key, node in upstream.items() if isinstance(node, DataNode)}
     names = {key: clone_key(key, seed) for key in upstream.keys() - result.keys()}
     names |= {key: key for key in tasks}
     graph = upstream | tasks

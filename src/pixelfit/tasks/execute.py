@@ -43,6 +43,8 @@ def execute(
         raise TypeError(
             f"progress must be True, False or a function of the share done, not {progress!r}"
         )
+    pixels: Any
+    std: Any
     if source.is_lazy:
         from .chunked import run_chunks
 

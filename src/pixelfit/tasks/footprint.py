@@ -11,9 +11,8 @@ from .source import Source
 
 def left_empty(request: Request, source: Source, holes_only: bool, max_distance: Any) -> Any:
     """True in the canonical gaps that touch the border or lie too far from data; None for none."""
-    if max_distance is not None and not (
-        isinstance(max_distance, Real) and float(max_distance) >= 0
-    ):
+    is_number = isinstance(max_distance, Real)
+    if max_distance is not None and not (is_number and max_distance >= 0):
         raise ValueError(
             f"max_distance must be a number of pixels, 0 or more, not {max_distance!r}"
         )

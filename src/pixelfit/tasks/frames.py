@@ -72,9 +72,9 @@ def interpolate_frames(
 def checked_factor(factor: Any) -> int:
     if isinstance(factor, bool) or not isinstance(factor, Real):
         raise TypeError(f"factor must be a whole number, not {factor!r}")
-    if not (factor >= 1 and factor % 1 == 0):
+    if not (float(factor) >= 1 and float(factor).is_integer()):
         raise ValueError(f"factor must be a whole number from 1 up, not {factor!r}")
-    return int(factor)
+    return int(float(factor))
 
 
 def retimed(planes: Sequence[np.ndarray], core: slice, factor: int) -> list[np.ndarray]:

@@ -18,7 +18,7 @@ def halved_extent(extent: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def halve(block: Source, units: Units) -> np.ndarray:
-    """Normalised means of 2 x 2 (x 2) pixels, NaN where unknown. The block starts on even pixels."""
+    """Normalised means of 2 x 2 (x 2) pixels, from an even corner; NaN where unknown."""
     known = block.known()
     values = units.normalise(block.pixels, known)
     count, full = known.astype(np.float32), 1

@@ -73,7 +73,7 @@ class PlaneTask:
         keywords, frames = dict(self.keywords), slice(start, start + planes.shape[1])
         if keywords.get("missing") is not None:
             keywords["missing"] = self._touched(keywords["missing"][frames])
-        if np.ndim(keywords.get("noise")) == 3:
+        if np.ndim(keywords.get("noise", 0)) == 3:
             keywords["noise"] = keywords["noise"][frames, :: self.steps[0], :: self.steps[1]]
         if keywords.get("psf") is not None:
             keywords["psf"] = self._reduced_psf(keywords["psf"])

@@ -18,12 +18,14 @@ Progress = Callable[[float], object]
 def tiles(request: Request) -> list[Region]:
     """Regions of the input that depend on its shape alone, so that threads cannot change a bit."""
     extent, sampling = request.extent, request.sampling
-    volume = np.clip(np.prod(sampling.shape, dtype=float) / 4, 640**2, 1024**2)
-    sides = sides_for(extent[1:], volume / np.prod(sampling.scales))
-    # Margins are restored twice, so they must stay a small share.
-    return split(
-        extent, (1, *(max(s, 10 * r) for s, r in zip(sides, request.reach[1:], strict=True)))
+    least, most = (640**2, 1024**2) if extent[1] == 1 else (1024**2, 2048**2)
+    volume = np.clip(np.prod(sampling.shape, dtype=float) / 4, least, most)
+    # Margins are restored twice. They are least when each side is the same number of reaches.
+    reach = np.clip(request.reach[1:], 1, extent[1:])
+    reaches = sides_for(
+        -(-np.array(extent[1:]) // reach), volume / np.prod(sampling.scales * reach)
     )
+    return split(extent, (1, *(np.maximum(reaches, 10) * reach).tolist()))
 
 
 def run_tiles(job: Job, source: Source, progress: Progress | None = None) -> Restored:

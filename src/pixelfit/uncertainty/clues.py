@@ -48,7 +48,7 @@ class Surroundings:
 
     @cached_property
     def grain(self) -> np.ndarray:
-        """Faint noise is mostly the scene's own, so the truth has more, which no method recovers."""
+        """Faint noise is mostly the scene's own, so the truth has more, and that is lost."""
         return 0.4 * _resolution(self.observation) ** 2 * self.noise / (1 + self.noise / 3)
 
     def of_measured(self) -> Clues:

@@ -30,8 +30,8 @@ def read(path: Path) -> Raster:
         "metadata": {"nifti": header},
     }
     if names := stored.dtype.names:
-        alpha = "straight" if len(names) == 4 else None
-        return Raster(stored[..., None].view(np.uint8), axes + "C", "rgb", alpha, **fields)
+        fields["alpha"] = "straight" if len(names) == 4 else None
+        return Raster(stored[..., None].view(np.uint8), axes + "C", "rgb", **fields)
     if (proxy.slope, proxy.inter) == (1, 0):
         return Raster(native(stored), axes, **fields)
     storage = Storage(stored.dtype.newbyteorder("="), float(proxy.slope), float(proxy.inter))

@@ -6,15 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...observation.gaps import DEEP, near
 from ...observation.model import Observation
-from ...runtime.filters import gaussian_blur
+from ...observation.samples import CROP, crops, gap_density
 from ...runtime.threads import parallel_map
 from ..base import Effort
 from . import stages, tracks
 from .fit import Field, fit
 from .recipe import Recipe, steps
-from .risk import CROP, Probe, crops
+from .risk import Probe
 
 _CROPS = {"fast": 3, "balanced": 6, "best": 16}
 _MOST_PASSES = {"fast": 4, "balanced": 12, "best": 24}
@@ -25,7 +24,7 @@ _L1_STEPS = 12
 def for_filling(samples: Sequence[Observation], steered: bool, effort: Effort) -> Recipe:
     """A bandwidth that follows the distance between known samples."""
     first = samples[0]
-    distance = _cell(first) * _density(samples) ** (-1 / len(steps(first)))
+    distance = _cell(first) * gap_density(samples) ** (-1 / len(steps(first)))
     shared: dict[str, Any] = {
         # Unpenalised, a polynomial carries noise and texture into the gaps, magnified.
         "ridge": min(_roughness(samples, distance) / 5, 0.02) + min(first.noise.level / 100, 0.3),
@@ -182,15 +181,3 @@ def _roughness(samples: Sequence[Observation], distance: float) -> float:
         unexplained += np.square(value - crop.values).sum(where=known)
         explained += np.square(slopes).sum(where=known) * distance**2
     return float(unexplained / explained)
-
-
-def _density(samples: Sequence[Observation]) -> float:
-    """The share of known samples around a typical gap."""
-    shares = []
-    for sample in samples:
-        if sample.known is not None:
-            known = sample.known.mean(axis=0, dtype=np.float32)
-            gaps = (known < 1) & near(known > 0, DEEP)
-            shares.append(gaussian_blur(known, (2.0,) * len(steps(sample)))[gaps])
-    found = np.concatenate(shares) if shares else np.zeros(0)
-    return max(float(found.mean()), 0.02) if found.size else 0.5

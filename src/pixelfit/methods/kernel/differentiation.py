@@ -7,11 +7,12 @@ from math import prod
 import numpy as np
 
 from ...observation.model import Observation
+from ...observation.samples import crops
 from ...runtime.threads import parallel_map
 from . import choice, stages
 from .fit import Field, Window, fit
 from .recipe import NARROWEST, Recipe, steps
-from .risk import Probe, crops
+from .risk import Probe
 
 # Filled gaps count this little, so they matter only where measured samples leave the fit open.
 _GAP_WEIGHT = 1e-3

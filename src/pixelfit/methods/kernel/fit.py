@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...observation.gaps import DEEP, near
+from ...runtime.compile import plain
 from ...runtime.simd import LANES, aligned_zeros, padded
 from ...runtime.threads import parallel_run
 from . import loops
@@ -183,7 +184,7 @@ def _targets(
     columns[phases, anchors[2]], column_offsets[phases, anchors[2]] = numbers, offsets[2]
     rows = [np.c_[z.repeat(len(y)), np.tile(y, len(z))] for z, y, _ in (anchors, offsets)]
     size = (len(rows[0]), len(numbers))
-    chosen = np.ones(size, bool) if wanted is None else np.require(wanted.reshape(size), bool, "CW")
+    chosen = np.ones(size, bool) if wanted is None else plain(wanted.reshape(size), bool)
     return loops.Targets(rows[0], rows[1], columns, column_offsets, chosen)
 
 

@@ -1,14 +1,10 @@
 """How wrong a fit is, estimated from a few noisy crops alone (Stein's unbiased risk estimate)."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ...observation.model import Observation
-from ...runtime.tiles import sides_for, split
-
-CROP = 96 * 96  # samples
 
 
 class Probe(NamedTuple):
@@ -33,16 +29,3 @@ class Probe(NamedTuple):
             if observation.known is not None:
                 mixed *= observation.known
         return cls(signs * noise.std, mixed * noise.std)
-
-
-def crops(samples: Sequence[Observation], count: int, size: int = CROP) -> list[Observation]:
-    """Up to `count` small parts that hold data, spread over the samples."""
-    parts = [
-        (sample, region)
-        for sample in samples
-        for region in split(sample.values.shape[1:], sides_for(sample.values.shape[1:], size))
-        if sample.known is None or sample.known[(slice(None), *region)].any()
-    ]
-    order = np.argsort(np.arange(len(parts)) * 0.6180339887 % 1)
-    spread = np.argsort(order)[:count]
-    return [parts[i][0].crop(parts[i][1]) for i in spread]

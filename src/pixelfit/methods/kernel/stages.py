@@ -33,7 +33,7 @@ def filled(observation: Observation, recipe: Recipe, motion: np.ndarray | None) 
     if known is None:
         return observation.values
     field = Field(observation.values, sample_weights(observation), None, motion)
-    window, gaps = recipe.main(observation), ~known.all(axis=0)
+    window, gaps = recipe.main(observation), np.asarray(~known.all(axis=0))
     wanted = None if recipe.toolbox else gaps
     if recipe.steered:
         around = near(gaps, window.radii[-1] + recipe.gradient_window // 2)

@@ -23,7 +23,7 @@ def follow(observation: Observation) -> np.ndarray | None:
         return None
     std = np.broadcast_to(observation.noise.std, observation.values.shape)
     variance = np.square(std).mean(axis=0) / len(std)
-    known = None if observation.known is None else observation.known.all(axis=0)
+    known = None if observation.known is None else np.asarray(observation.known.all(axis=0))
     motion = np.zeros((count, 2 * FRAMES + 1, 3, *frames.shape[1:]), np.float32)
     motion[:, FRAMES, 2] = 1
     for direction in (-1, 1):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...runtime.compile import helper, inline, kernel
-from ...runtime.linalg import multiply, transpose
+from ...runtime.linalg import multiply, trace, transpose
 from ...runtime.simd import (
     LANES,
     Vector,
@@ -22,6 +22,8 @@ BATCH = 4
 BLOCK = 4 * LANES  # rows are worked on this many pixels at a time
 SCRATCH_MATRICES = 8 + BATCH
 GAP = -1.0  # stands for the noise variance of a missing pixel
+# Of a patch's own share in the covariance, with which its gaps would only confirm their last guess.
+LEFT_OUT = 0.85
 
 
 @kernel
@@ -34,8 +36,10 @@ def condition_groups(
     length: int,
     priors: np.ndarray,
     choices: np.ndarray,
+    locality: np.ndarray,
     strength: float,
-    left_out: float,
+    adaptivity: float,
+    typical: float,
     floor: float,
     scratch: np.ndarray,
     sums: np.ndarray,
@@ -43,25 +47,26 @@ def condition_groups(
 ) -> None:
     """Add to `sums` the posterior means of each group's first `solved` patches.
 
-    The covariance is the group's plus `strength` times its choice of stationary prior. A patch's
-    own share of it is partly `left_out`, or its gaps would only confirm their last guess.
+    The covariance is the group's, times `locality`, plus its choice of stationary prior. That has
+    `strength` where the group's variance is `typical`. A pixel counts by 1 / (variance + `floor`).
     """
     count, size, step = matches.shape[1], len(runs) * length, scratch.shape[2]
     patches, turned, covariance, noises = scratch[0], scratch[1], scratch[2], scratch[3]
     means, variances, known, factors = scratch[4], scratch[5], scratch[6], scratch[8:]
     mean, spread, found = scratch[7, 0], scratch[7, 1], scratch[7, 2]
-    own = np.float32(left_out / count)
+    own = np.float32(LEFT_OUT / count)
     for group in range(len(matches)):
         members, prior = matches[group], priors[choices[group]]
         gather(image, members, runs, length, patches)
         centre(patches, count, size, mean)
         transpose(patches, turned, count, size)
         multiply(turned, patches, covariance, size, count, size)
+        contrast = trace(covariance, size) / (count * size * typical) + 1e-3
+        amount = strength * contrast**adaptivity
         for i in range(size):
             for at in range(i * step, i * step + size, LANES):
-                store(
-                    covariance, at, load(covariance, at) * (1 / count) + load(prior, at) * strength
-                )
+                believed = load(covariance, at) * load(locality, at) * (1 / count)
+                store(covariance, at, believed + load(prior, at) * amount)
             spread[i] = covariance[i, i]
         gather(noise, members[:solved], runs, length, noises)
         for j in range(solved):
@@ -79,8 +84,8 @@ def condition_groups(
                     if turn < found[j] < size:
                         pixel = int(known[j, turn])
                         doubt = noises[j, pixel] + np.float32(2e-6) * spread[pixel]
-                        rows = patches[j], means[j], variances[j]
-                        _observe(covariance, factors[j - first], turn, pixel, doubt, own, *rows)
+                        state = factors[j - first], patches[j], means[j], variances[j]
+                        _observe(covariance, locality, turn, pixel, doubt, own, *state)
         for j in range(solved):
             useful = np.float32(0 < found[j] < size)
             for at in range(0, size, LANES):
@@ -103,11 +108,12 @@ def _known_pixels(noise: np.ndarray, size: int, known: np.ndarray) -> int:
 @inline
 def _observe(
     covariance: np.ndarray,
-    factor: np.ndarray,
+    locality: np.ndarray,
     turn: int,
     pixel: int,
     noise: float,
     own: float,
+    factor: np.ndarray,
     patch: np.ndarray,
     mean: np.ndarray,
     variance: np.ndarray,
@@ -117,7 +123,8 @@ def _observe(
     scale = np.float32(1) / np.sqrt(max(variance[pixel], np.float32(0)) + noise)
     surprise, mine = (patch[pixel] - mean[pixel]) * scale, patch[pixel] * own
     for at in range(0, step, BLOCK):
-        row = _less(_load_block(covariance, pixel * step + at), _load_block(patch, at), mine)
+        share = _times(_load_block(patch, at), _load_block(locality, pixel * step + at))
+        row = _less(_load_block(covariance, pixel * step + at), share, mine)
         for earlier in range(0, turn * step, step):
             row = _less(row, _load_block(factor, earlier + at), load_one(factor, earlier + pixel))
         for i in range(BLOCK // LANES):
@@ -130,6 +137,11 @@ def _observe(
 @inline
 def _load_block(a: np.ndarray, at: int) -> tuple[Vector, ...]:
     return load(a, at), load(a, at + LANES), load(a, at + 2 * LANES), load(a, at + 3 * LANES)
+
+
+@inline
+def _times(a: tuple[Vector, ...], b: tuple[Vector, ...]) -> tuple[Vector, ...]:
+    return a[0] * b[0], a[1] * b[1], a[2] * b[2], a[3] * b[3]
 
 
 @inline

@@ -1,18 +1,35 @@
 """The one iteration: return to the data, match, regress each group, aggregate."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from ...runtime.threads import parallel_run
+from ...observation.sampling import Sampling
+from ...runtime.threads import parallel_map, parallel_run
+from . import windows
 from .canvas import Canvas, Shape
 from .matching import OUTSIDE, find_matches
 from .schedule import Schedule
 
-# Each matching shifts the grid of references by these shares of its stride.
-_GRID_SHIFT = (0.5, 0.618, 0.382)
+# Regresses the groups with the given numbers and matches, and adds up the first so many of each.
+Regress = Callable[[np.ndarray, np.ndarray, int], None]
+# Brings an estimate back towards the data, as firmly as the schedule's `keep` says.
+ReturnToData = Callable[[np.ndarray, float], np.ndarray]
+
+_GUESSED = 0.3  # how much a guessed pixel counts in matching, which would else confirm the guess
+_TRACE = np.float32(1e-20)  # the weight of the data themselves, which stand where no patch falls
+_STRIP = 2**14  # pixels, at least: enough to outweigh a call from Python
+
+
+@dataclass(frozen=True, eq=False)
+class Guide:
+    """What matching goes by."""
+
+    channels: int  # the first so many
+    known: np.ndarray | None = None  # False where the estimate is only a guess
+    motion: np.ndarray | None = None  # (Z - 1, y, x, 2) from each frame to the next, in pixels
 
 
 @dataclass(frozen=True)
@@ -36,84 +53,103 @@ class Regression(Protocol):
     def wanted(self, corners: np.ndarray, patch: Shape) -> np.ndarray:
         """Those of the reference patches that have anything to gain."""
 
-    def prepare(
-        self, current: Pass, corners: np.ndarray
-    ) -> Callable[[np.ndarray, np.ndarray], None]:
-        """A function that regresses the groups with the given numbers and matches."""
+    def prepare(self, current: Pass, corners: np.ndarray) -> Regress: ...
 
 
 def iterate(
     estimate: np.ndarray,
-    schedule: Schedule,
-    return_to_data: Callable[[np.ndarray, int], np.ndarray],
+    schedules: Sequence[Schedule],
+    return_to_data: ReturnToData,
     regression: Regression,
-    matched: int,
+    guide: Guide,
 ) -> np.ndarray:
-    """Run the schedule on (C, Z, Y, X) values, matching on the first `matched` channels."""
-    extent = estimate.shape[1:]
-    canvas = Canvas(extent, max(schedule.search[1:]) + max(map(max, schedule.patches)))
+    """The mean of what each schedule makes of (C, Z, Y, X) values: their errors partly cancel."""
+    first, *others = (_run(estimate, s, return_to_data, regression, guide) for s in schedules)
+    return sum(others, first) / np.float32(len(schedules)) if others else first
+
+
+def _run(
+    estimate: np.ndarray,
+    schedule: Schedule,
+    return_to_data: ReturnToData,
+    regression: Regression,
+    guide: Guide,
+) -> np.ndarray:
+    canvas = _canvas(estimate.shape[1:], schedule)
     data = canvas.place(estimate, OUTSIDE)
     sums, weights = canvas.blank(len(data)), canvas.blank(len(data))
-    previous = estimate
+    emphasis = None
+    if guide.known is not None:
+        emphasis = canvas.place(np.maximum(guide.known[: guide.channels], np.float32(_GUESSED)))
+    previous = mean = estimate
     for step in range(schedule.passes):
         ahead = estimate
         if schedule.momentum and step > 1:
             ahead = estimate + np.float32(schedule.momentum) * (estimate - previous)
         previous = estimate
-        canvas.pixels(data)[...] = returned = return_to_data(ahead, step)
+        returned = return_to_data(ahead, schedule.at(schedule.keep, step))
+        canvas.pixels(data)[...] = returned
+        if canvas.reduced[0]:
+            reduction = Sampling.of(canvas.reduced, tuple(np.divide(canvas.extent, canvas.reduced)))
+            canvas.reduced_pixels(data)[...] = reduction.forward(returned)
         # The first pass changes the image most, so its matches serve it alone.
         if step == 0 or (step - 1) % schedule.rematch == 0:
-            turn = -(-step // schedule.rematch)
-            depth, height, width = map(min, schedule.patches[turn % len(schedule.patches)], extent)
-            patch = (depth, height, width)
-            corners = regression.wanted(_grid(extent, patch, schedule.stride, turn), patch)
-            strips = _Strips(corners, schedule.search[1] + 2 * height)
-        current = Pass(schedule, step, canvas, patch, data, sums, weights)
-        # A trace of the data themselves stands wherever no patch falls.
-        np.multiply(data, np.float32(1e-20), out=sums)
-        weights.fill(1e-20)
-        strips.run(current, matched, regression.prepare(current, corners))
+            groups = _Groups(canvas, schedule, -(-step // schedule.rematch), regression, guide)
+            groups.match(data[: guide.channels], emphasis)
+        np.multiply(returned, _TRACE, out=canvas.pixels(sums))
+        canvas.pixels(weights).fill(_TRACE)
+        current = Pass(schedule, step, canvas, groups.patch, data, sums, weights)
+        groups.regress(regression.prepare(current, groups.corners))
         estimate = canvas.pixels(sums) / canvas.pixels(weights)
         if schedule.relax != 1:
             estimate += np.float32(schedule.relax - 1) * (estimate - returned)
-    return estimate
+        counted = step + 1 - max(schedule.passes - schedule.averaged, 0)
+        mean = estimate if counted <= 1 else mean + (estimate - mean) / np.float32(counted)
+    return mean
 
 
-def _grid(extent: tuple[int, ...], patch: Shape, stride: int, turn: int) -> np.ndarray:
-    """The (z, y, x) corners of reference patches that cover every pixel."""
-    axes = []
-    for length, side, shift in zip(extent, patch, _GRID_SHIFT, strict=True):
-        step = min(stride, side)
-        inner = np.arange(int(turn * shift % 1 * step), length - side, step)
-        axes.append(np.unique(np.r_[0, inner, length - side]))
-    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 3)
+def _canvas(extent: Shape, schedule: Schedule) -> Canvas:
+    largest = np.max(schedule.patches, axis=0)
+    window = int(max(*schedule.search[1:], *schedule.reduced_search[1:]) + largest.max())
+    reduced = np.rint(np.divide(extent, schedule.reduction)).astype(int)
+    if schedule.reduced and np.all(reduced >= np.minimum(largest, extent)):
+        return Canvas(extent, window, tuple(reduced.tolist()))
+    return Canvas(extent, window)
 
 
-class _Strips:
-    """References in horizontal strips so tall that only neighbours write to the same pixels.
+class _Groups:
+    """One matching, in horizontal strips so tall that only neighbours write to the same pixels."""
 
-    The even strips run at once, then the odd ones: no locks, and the same sums on any threads.
-    """
-
-    def __init__(self, corners: np.ndarray, height: int) -> None:
-        self.corners, self.strip = corners, corners[:, 1] // height
+    def __init__(
+        self, canvas: Canvas, schedule: Schedule, turn: int, regression: Regression, guide: Guide
+    ) -> None:
+        extent, search = canvas.extent, schedule.search
+        patch = tuple(map(min, schedule.patches[turn % len(schedule.patches)], extent))
+        grid = windows.reference_grid(extent, patch, schedule.stride, turn)
+        corners = regression.wanted(grid, patch)
+        self.canvas, self.patch, self.corners = canvas, patch, corners
+        own = windows.around(canvas, corners, patch, search, schedule.group, guide.motion)
+        self.windows, self.solved = [own], min(schedule.solved or own.wanted, own.wanted)
+        if canvas.reduced[0]:
+            wanted = schedule.reduced_search, schedule.reduced
+            self.windows.append(windows.in_reduced(canvas, corners, patch, *wanted))
+        tops = own.origins % canvas.steps[1] // canvas.steps[2]
+        height = np.ptp(tops, axis=1).max(initial=0) + search[1] + patch[1]
+        self.strip = tops.min(axis=1) // max(height, _STRIP // (extent[0] * extent[2]))
         self.matches: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
-    def run(
-        self, current: Pass, matched: int, regress: Callable[[np.ndarray, np.ndarray], None]
-    ) -> None:
-        schedule, image = current.schedule, current.data[:matched]
+    def match(self, image: np.ndarray, emphasis: np.ndarray | None) -> None:
+        def matched(strip: int) -> tuple[np.ndarray, np.ndarray]:
+            groups = np.flatnonzero(self.strip == strip)
+            parts = (each.part(groups) for each in self.windows)
+            found = [find_matches(self.canvas, image, self.patch, p, emphasis) for p in parts]
+            return groups, np.concatenate(found, axis=1)
 
-        def work(strip: int) -> None:
-            if strip not in self.matches:
-                groups = np.flatnonzero(self.strip == strip)
-                settings = current.patch, schedule.search, schedule.group
-                self.matches[strip] = (
-                    groups,
-                    find_matches(current.canvas, image, self.corners[groups], *settings),
-                )
-            regress(*self.matches[strip])
+        used = np.flatnonzero(np.bincount(self.strip)).tolist()
+        self.matches = dict(zip(used, parallel_map(matched, used), strict=True))
 
-        used = np.flatnonzero(np.bincount(self.strip))
+    def regress(self, regress: Regress) -> None:
+        """The even strips run at once, then the odd: no locks, and the same sums on any threads."""
         for parity in (0, 1):
-            parallel_run(work, used[used % 2 == parity].tolist())
+            strips = [found for strip, found in self.matches.items() if strip % 2 == parity]
+            parallel_run(lambda found: regress(*found, self.solved), strips)

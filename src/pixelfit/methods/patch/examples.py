@@ -18,7 +18,9 @@ from ...runtime.threads import parallel_map, parallel_run
 
 _RADIUS, _INPUTS, _OUTPUTS = 2, 32, 16
 _CHUNK = 64
-K = dict(sizes=(1, 1.25, 1.6), length=0.5, ridge=0.4, eps=0.2, wp=0.3)
+_SIZES = (1, 1.25, 1.6)  # by which the image is reduced before it is halved
+_LENGTH, _RIDGE = 0.5, 0.4  # of the Gaussian process
+_SOFTENING = 0.2  # of the image's typical detail
 
 
 def _poses(side: int) -> np.ndarray:
@@ -40,7 +42,7 @@ def _stencils() -> np.ndarray:
 
 _NEIGHBOURS, _BLOCKS, _STENCILS = _poses(5), _poses(4), _stencils()
 # Each prediction covers 4 x 4 fine pixels, so four of them overlap everywhere.
-_BLEND = np.outer(*[[0.35, 0.65, 0.65, 0.35]] * 2).astype(np.float32).ravel()
+_BLEND = np.outer([0.35, 0.65, 0.65, 0.35], [0.35, 0.65, 0.65, 0.35]).astype(np.float32).ravel()
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +56,11 @@ class Doubler:
     def fit(
         cls, images: Sequence[np.ndarray], kind: Kind, level: float, examples: int, inducing: int
     ) -> "Doubler | None":
-        """Learn from (Z, Y, X) images whose typical detail is `level`; None if they are too small."""
-        from scipy.linalg import cho_factor, cho_solve
-
+        """Learn from (Z, Y, X) images with typical detail `level`; None if they are too small."""
         pairs = list(_halvings(images, kind, 6 * examples))
         if not pairs:
             return None
-        softening = K["eps"] * level
+        softening = _SOFTENING * level
         features, targets, contrasts = _examples(pairs, softening, examples)
         count = min(inducing, len(features) // 4) // LANES * LANES
         if not count:
@@ -71,8 +71,8 @@ class Doubler:
             -1,
             -features[:count, 25],
         )
-        centres /= 2 * K["length"] ** 2
-        trust = (contrasts / contrasts.mean()) ** np.float32(K["wp"])
+        centres /= 2 * _LENGTH**2
+        trust = (contrasts / contrasts.mean()) ** np.float32(0.3)
 
         def normal_equations(first: int) -> np.ndarray:
             part, total = slice(first, first + 2048), np.zeros((count + _OUTPUTS, count))
@@ -85,11 +85,11 @@ class Doubler:
             np.zeros((count + _OUTPUTS, count)),
         )
         among = np.exp(np.einsum("if,fj->ij", features[:count], centres))
-        gram = total[:count] + K["ridge"] * (among + 0.01 * np.eye(count))
-        # Rounding in the float32 sums must not make the matrix indefinite.
-        gram += 2e-7 * gram.diagonal().mean() * np.sqrt(count) * np.eye(count)
+        gram = np.tril(total[:count]) + np.tril(total[:count], -1).T + _RIDGE * among
+        # The second term outweighs the rounding of float32 sums over examples that are all alike.
+        gram += (0.01 * _RIDGE + 1e-6 * gram.trace()) * np.eye(count)
         weights = aligned_zeros(count, _OUTPUTS)
-        weights[:] = cho_solve(cho_factor(gram, lower=True), total[count:].T)
+        weights[:] = np.linalg.solve(gram, total[count:].T)
         return cls(kind, softening, centres, weights)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
@@ -127,10 +127,10 @@ def _plain_double(values: np.ndarray, kind: Kind) -> np.ndarray:
 def _halvings(
     images: Sequence[np.ndarray], kind: Kind, enough: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Halved copies, at several sizes and phases, each with the detail that plain doubling misses."""
+    """Halved copies, at several sizes and phases, with the detail that plain doubling misses."""
     reduced = {}
     for top, left in ((0, 0), (1, 1), (0, 1), (1, 0)):
-        for size in K["sizes"]:
+        for size in _SIZES:
             for number, image in enumerate(images):
                 height, width = (int(n / size - 1) // 2 for n in image.shape[1:])
                 if min(height, width) < 3:
@@ -194,7 +194,7 @@ def _examples(
 def _describe(
     edged: np.ndarray, y: int, x: int, softening: float, features: np.ndarray
 ) -> tuple[int, np.float32]:
-    """Write a neighbourhood's features in standard pose; return that pose and the signed contrast."""
+    """Write a neighbourhood's features in standard pose; return the pose and signed contrast."""
     mean = down = right = curvature = energy = np.float32(0)
     for i in range(25):
         value = edged[y + i // 5, x + i % 5]
@@ -212,7 +212,7 @@ def _describe(
     for i in range(25):
         features[i] /= contrast
     features[25], features[26] = energy / (contrast * contrast), 1
-    return pose, contrast
+    return int(pose), contrast
 
 
 @kernel

@@ -18,84 +18,88 @@ from ...runtime.simd import (
     tagged,
 )
 from .canvas import Canvas, Shape
+from .windows import Windows
 
 # Fills the canvas around the pixels, so that a patch that overhangs them is never similar.
 OUTSIDE = 1e15
 _ROWS = 8
 _FAR = 3e38
+_NEAREST = 1 << 24  # the bits of a float below every distance
 
 
 def find_matches(
-    canvas: Canvas, image: np.ndarray, corners: np.ndarray, patch: Shape, search: Shape, count: int
+    canvas: Canvas,
+    image: np.ndarray,
+    patch: Shape,
+    windows: Windows,
+    emphasis: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Flat offsets of the `count` best patches for each (z, y, x) corner, the reference first.
+    """Flat offsets of the best patches in each window, the reference first if it lies there.
 
-    `search` counts the candidates along each axis, in eights along Y and sixteens along X.
+    Differences are multiplied by `emphasis`, a canvas that is read at the reference's pixels.
     """
-    last = np.subtract(canvas.extent, patch)
-    window = np.array([min(search[0], last[0] + 1), *search[1:]])
-    count = min(count, int(np.minimum(window, last + 1).prod()))
     columns = canvas.offsets(len(image), patch)[:, :, 0].ravel()
-    places = canvas.offsets(1, tuple(window)).ravel()
-    matches = np.empty((len(corners), count), np.int32)
-    scratch = aligned_zeros(4, padded(max(len(places), 2 * count)) + 4 * LANES)
-    _match(image, canvas.steps, corners, last, window, columns, patch[1], places, scratch, matches)
+    places = canvas.offsets(1, (1, *windows.sides))[0, 0]
+    matches = np.empty((len(windows.references), windows.wanted), np.int32)
+    size = max(windows.origins.shape[1] * places.size, 2 * windows.wanted)
+    scratch = aligned_zeros(3, padded(size) + 4 * LANES)
+    _match(image, emphasis, *windows[:3], places, columns, patch[1], scratch, matches)
     return matches
 
 
 @kernel
 def _match(
     image: np.ndarray,
-    steps: np.ndarray,
-    corners: np.ndarray,
-    last: np.ndarray,
-    window: np.ndarray,
+    emphasis: np.ndarray | None,
+    references: np.ndarray,
+    origins: np.ndarray,
+    own: np.ndarray,
+    places: np.ndarray,
     columns: np.ndarray,
     height: int,
-    places: np.ndarray,
     scratch: np.ndarray,
     matches: np.ndarray,
 ) -> None:
     keys, shortlist, ranks = scratch[0], scratch[1], scratch[2]
     key_bits, shortlist_bits = keys.view(np.int32), shortlist.view(np.int32)
-    count, mask = matches.shape[1], 1
-    while mask < len(places):
+    rows, width, flat_places = places.shape[0], places.shape[1], places.ravel()
+    size, count, mask = origins.shape[1] * places.size, matches.shape[1], 1
+    while mask < size:
         mask = 2 * mask + 1
-    for group in range(len(corners)):
-        reference = origin = own = 0
-        for axis in range(3):
-            at = corners[group, axis]
-            # At the border the window slides inwards, and so keeps all its candidates.
-            start = max(min(at - window[axis] // 2, last[axis] + 1 - window[axis]), 0)
-            reference += at * steps[axis + 1]
-            origin += start * steps[axis + 1]
-            own = own * window[axis] + at - start
-        for row in range(0, window[0] * window[1], _ROWS):
-            for x in range(0, window[2], LANES):
-                first = row * window[2] + x
-                sums = _distances(
-                    image, reference, origin + places[first], columns, height, steps[2]
-                )
-                for i in range(_ROWS):
-                    at = first + i * window[2]
-                    store(keys, at, tagged(sums[i], at, mask))
-        key_bits[own] = (mask + 1) * 2048 + own  # below every distance
-        limit = _bound(keys, len(places), count, shortlist, ranks)
+    for group in range(len(references)):
+        for level in range(origins.shape[1]):
+            for y in range(0, rows, _ROWS):
+                for x in range(0, width, LANES):
+                    pair = references[group], origins[group, level] + places[y, x]
+                    sums = _distances(image, emphasis, *pair, columns, height)
+                    for i in range(_ROWS):
+                        at = (level * rows + y + i) * width + x
+                        store(keys, at, tagged(sums[i], at, mask))
+        if own[group] >= 0:
+            key_bits[own[group]] = _NEAREST | own[group]
+        limit = _bound(keys, size, count, shortlist, ranks)
         found = 0
-        for at in range(0, len(places), LANES):
+        for at in range(0, size, LANES):
             found += store_up_to(shortlist, found, load(keys, at), limit)
         _rank(shortlist, found, ranks)
         for i in range(found):
             key_bits[int(ranks[i])] = shortlist_bits[i]
         for i in range(count):
-            matches[group, i] = origin + places[key_bits[i] & mask]
+            plane, place = divmod(np.uint32(key_bits[i] & mask), np.uint32(places.size))
+            matches[group, i] = origins[group, plane] + flat_places[place]
 
 
 @inline
 def _distances(
-    image: np.ndarray, reference: int, candidate: int, columns: np.ndarray, height: int, step: int
+    image: np.ndarray,
+    emphasis: np.ndarray | None,
+    reference: int,
+    candidate: int,
+    columns: np.ndarray,
+    height: int,
 ) -> tuple[Vector, ...]:
     """Squared distances to 8 rows of 16 candidates. Each vector loaded serves all eight rows."""
+    step = image.shape[3]
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(1e-12)
     for column in columns:
         at, own = candidate + column, reference + column
@@ -103,11 +107,12 @@ def _distances(
         v3, v4 = load(image, at + 3 * step), load(image, at + 4 * step)
         v5, v6 = load(image, at + 5 * step), load(image, at + 6 * step)
         for y in range(height):
-            v7, pixel = load(image, at + (y + 7) * step), load_one(image, own + y * step)
-            s0, s1 = _add_square(s0, v0 - pixel), _add_square(s1, v1 - pixel)
-            s2, s3 = _add_square(s2, v2 - pixel), _add_square(s3, v3 - pixel)
-            s4, s5 = _add_square(s4, v4 - pixel), _add_square(s5, v5 - pixel)
-            s6, s7 = _add_square(s6, v6 - pixel), _add_square(s7, v7 - pixel)
+            w = splat(1.0) if emphasis is None else load_one(emphasis, own + y * step)
+            v7, pixel = load(image, at + (y + 7) * step), w * load_one(image, own + y * step)
+            s0, s1 = _add_square(s0, w * v0 - pixel), _add_square(s1, w * v1 - pixel)
+            s2, s3 = _add_square(s2, w * v2 - pixel), _add_square(s3, w * v3 - pixel)
+            s4, s5 = _add_square(s4, w * v4 - pixel), _add_square(s5, w * v5 - pixel)
+            s6, s7 = _add_square(s6, w * v6 - pixel), _add_square(s7, w * v7 - pixel)
             v0, v1, v2, v3, v4, v5, v6 = v1, v2, v3, v4, v5, v6, v7
     return s0, s1, s2, s3, s4, s5, s6, s7
 
@@ -118,7 +123,9 @@ def _add_square(total: Vector, difference: Vector) -> Vector:
 
 
 @helper
-def _bound(keys: np.ndarray, size: int, count: int, minima: np.ndarray, ranks: np.ndarray) -> float:
+def _bound(
+    keys: np.ndarray, size: int, count: int, minima: np.ndarray, ranks: np.ndarray
+) -> np.float32:
     """A limit that at least `count` keys, and not many more, stay within.
 
     It is the count-th smallest of the minima of twice as many buckets. Stepping by 17 deals the

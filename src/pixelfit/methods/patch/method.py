@@ -1,19 +1,26 @@
-"""The patch method's settings, and their fit to an input."""
+"""The patch method, and its fit to an input."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...observation.gaps import smooth_guess
 from ...observation.model import Observation
+from ...observation.samples import crops, gap_density
+from ...runtime.threads import parallel_map
 from ..base import Effort, Outline, Restorer
+from . import adaptation
 from .canvas import Canvas
 from .channels import detail_covariance
 from .examples import Doubler
 from .matching import OUTSIDE, find_matches
-from .schedule import RECIPES, Recipe
+from .recipes import RECIPES, Recipe
 from .stages import Stages
 from .stationary import Stationary
+from .windows import around
+
+_TRIAL_DENSITY, _TRIAL_PIXELS = 0.25, 72 * 72
 
 
 @dataclass(frozen=True)
@@ -24,40 +31,68 @@ class Patch:
 
     def reach(self, outline: Outline) -> tuple[int, int, int]:
         blur = (0, 0, 0) if outline.blur is None else outline.blur.radius
+        margins = (0, 20, 20) if outline.shape[0] == 1 else (4, 12, 12)
         depth, height, width = (
             2 * radius + max(round(margin / scale), margin // 2)
-            for radius, margin, scale in zip(blur, (4, 20, 20), outline.scales, strict=True)
+            for radius, margin, scale in zip(blur, margins, outline.scales, strict=True)
         )
-        return depth, height, width
+        return max(depth, 4), height, width
 
     def fit(self, samples: Sequence[Observation], effort: Effort) -> Restorer:
-        recipe, sampling = self.recipe or RECIPES[effort], samples[0].sampling
-        noise = np.sqrt(
-            np.mean([np.square(s.noise.std).mean(axis=(1, 2, 3)) for s in samples], axis=0)
-        )
-        covariance = detail_covariance(samples)
+        first, recipe = samples[0], self.recipe or RECIPES[effort]
+        variances = [np.square(sample.noise.std).mean(axis=(1, 2, 3)) for sample in samples]
+        covariance, noise = detail_covariance(samples), np.sqrt(np.mean(variances, axis=0))
         # A plain guess serves for gaps that the samples did not show.
-        stationary = Stationary(step_variance=covariance[0, 0] / 8)
-        if sampling.picks_pixels or any(sample.known is not None for sample in samples):
-            stationary = Stationary.fit(samples)
-        stages = Stages(recipe, covariance, noise, stationary)
-        if max(sampling.scales[1:]) == 1 or sampling.kind == "decimate":
+        guess = Stationary(step_variance=covariance[0, 0] / 8)
+        stages = Stages(_for_axes(recipe, first), covariance, noise, guess)
+        if first.sampling.picks_pixels or any(sample.known is not None for sample in samples):
+            stages = _for_gaps(replace(stages, stationary=Stationary.fit(samples)), samples)
+        if max(first.sampling.scales[1:]) == 1 or first.sampling.kind == "decimate":
             return stages
-        quick = replace(stages, recipe=RECIPES["fast"])
-        images = [stages.components.forward(quick.clean(sample))[0] for sample in samples]
-        doubler = Doubler.fit(images, sampling.kind, stages.level, recipe.examples, recipe.inducing)
+        quick = replace(stages, recipe=_for_axes(RECIPES["fast"], first))
+        images = parallel_map(lambda s: stages.components.forward(quick.clean(s))[0], samples)
+        sizes = recipe.examples, recipe.inducing
+        doubler = Doubler.fit(list(images), first.sampling.kind, stages.level, *sizes)
         return replace(stages, doubler=doubler)
 
 
+def _for_axes(recipe: Recipe, sample: Observation) -> Recipe:
+    if sample.temporal:
+        return adaptation.for_frames(recipe)
+    if sample.shape[1] == 1:
+        return recipe
+    before, after = np.array(sample.spacing), np.divide(sample.spacing, sample.sampling.scales)
+    return adaptation.for_volume(recipe, before[0] / before[1:].min(), after[0] / after[1:].min())
+
+
+def _for_gaps(stages: Stages, samples: Sequence[Observation]) -> Stages:
+    """With the schedules that suit how smooth the data are, and how many of them are known."""
+    recipe, sampling, team = stages.recipe, samples[0].sampling, stages.recipe.gaps
+    if stages.stationary.smoothness > 1 and not samples[0].temporal:
+        teams = recipe.gaps, recipe.smooth_gaps
+        rivals = [replace(stages, recipe=replace(recipe, gaps=each[:1])) for each in teams]
+        trials = crops(samples, 2, _TRIAL_PIXELS)
+        errors = sum(parallel_map(lambda crop: _errors(rivals, crop), trials), np.zeros(2))
+        team = teams[int(errors.argmin())]
+    density = 1 / np.prod(sampling.scales) if sampling.picks_pixels else gap_density(samples)
+    return replace(stages, recipe=replace(recipe, gaps=adaptation.for_density(team, density)))
+
+
+def _errors(rivals: Sequence[Stages], crop: Observation) -> np.ndarray:
+    """Each rival's squared error on known pixels that are hidden from it."""
+    given = np.ones(crop.values.shape, bool) if crop.known is None else crop.known
+    share = min(_TRIAL_DENSITY / max(given.mean(), 1e-6), 0.8)
+    known = given & (np.random.default_rng(0).random(given.shape[1:]) < share)
+    harder = replace(crop, values=smooth_guess(crop.values, known), known=known)
+    return np.array([np.square(r.close_gaps(harder) - crop.values)[given].sum() for r in rivals])
+
+
 def similar_patches(image: np.ndarray, row: int, column: int) -> tuple[np.ndarray, int]:
-    """The corners of the patches grouped with the one around a pixel, itself first, and their side."""
-    schedule, side = RECIPES["balanced"].gaps, min(8, *image.shape)
-    canvas = Canvas((1, *image.shape), max(schedule.search) + side)
-    corner = np.clip(
-        [[0, row - side // 2, column - side // 2]], 0, [0, *np.subtract(image.shape, side)]
-    )
-    placed = canvas.place(image[None, None], OUTSIDE)
-    matches = find_matches(
-        canvas, placed, corner, (1, side, side), schedule.search, schedule.solved
-    )
+    """The corners of the patches grouped with a pixel's own, which is first, and their side."""
+    schedule, side = RECIPES["balanced"].gaps[0], min(8, *image.shape)
+    canvas, patch = Canvas((1, *image.shape), max(schedule.search) + side), (1, side, side)
+    last = np.subtract(canvas.extent, patch)
+    corner = np.clip([[0, row - side // 2, column - side // 2]], 0, last)
+    window = around(canvas, corner, patch, schedule.search, schedule.solved)
+    matches = find_matches(canvas, canvas.place(image[None, None], OUTSIDE), patch, window)
     return np.stack(np.divmod(matches[0], canvas.shape[2]), axis=1), side

@@ -1,7 +1,8 @@
 """The engine's group regression, set up for complete data and for data with gaps."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
+from math import prod
 
 import numpy as np
 
@@ -9,19 +10,24 @@ from ...observation.gaps import near
 from ...runtime.filters import gaussian_blur
 from ...runtime.simd import aligned_zeros, padded
 from . import conditioning, shrinkage
-from .canvas import Shape
-from .engine import Pass
+from .canvas import Canvas, Shape
+from .engine import Pass, Regress
 from .stationary import Stationary, steered_priors, steering_choices
 
-MOST_JOINT = 4
-NOISE_FLOOR = [0.05]
-Regress = Callable[[np.ndarray, np.ndarray], None]
+_MOST_JOINT = 4
+_WHITE_SHARE = 0.05  # added to correlated noise, whose finest frequencies may hold nothing
+_LOCALITY = 14.0  # pixels, beyond which a group's covariances are mostly chance
 
 
 def _bands(channels: int, joint: bool) -> list[slice]:
     """Runs of channels that share one regression."""
-    width = MOST_JOINT if joint else 1
+    width = _MOST_JOINT if joint else 1
     return [slice(first, min(first + width, channels)) for first in range(0, channels, width)]
+
+
+def _row_length(runs: np.ndarray, length: int, count: int) -> int:
+    """Of scratch matrices: a patch's last run is written as 8 pixels."""
+    return max(count, len(runs) * length + 8 - length)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +36,11 @@ class Shrinkage:
 
     variance: np.ndarray
     correlation: np.ndarray | None = None  # (C, 2R + 1, 2R + 1), within each channel
-    _prepared: dict[Shape, list[tuple[np.ndarray, np.ndarray]]] = field(default_factory=dict)
+    _prepared: dict[tuple, list[tuple[np.ndarray, np.ndarray]]] = field(default_factory=dict)
+
+    @classmethod
+    def uniform(cls, variance: float, channels: int) -> "Shrinkage":
+        return cls(np.full((channels, 1, 1, 1), variance, np.float32))
 
     def wanted(self, corners: np.ndarray, patch: Shape) -> np.ndarray:
         return corners
@@ -38,26 +48,21 @@ class Shrinkage:
     def prepare(self, current: Pass, corners: np.ndarray) -> Regress:
         schedule, patch = current.schedule, current.patch
         bands = _bands(len(current.data), schedule.joint)
-        if patch not in self._prepared:
-            self._prepared[patch] = [
+        if (key := (current.canvas, patch, schedule.joint)) not in self._prepared:
+            self._prepared[key] = [
                 (self._variance(current, b), self._whitener(patch, b)) for b in bands
             ]
-        squares = sum(np.ix_(*(np.linspace(1 / n - 1, 1 - 1 / n, n) ** 2 for n in patch)))
-        taper = np.resize(
-            np.exp(-schedule.taper * squares), padded(MOST_JOINT * np.prod(patch))
-        ).astype(np.float32)
+        taper = _taper(patch, schedule.taper)
         settings = schedule.polynomial, current.strength, float(schedule.adaptivity)
         layouts = [current.canvas.runs(band.stop - band.start, patch) for band in bands]
 
-        def regress(groups: np.ndarray, matches: np.ndarray) -> None:
-            for band, (runs, length), (variance, whitener) in zip(
-                bands, layouts, self._prepared[patch], strict=True
-            ):
-                side = padded(max(matches.shape[1], len(runs) * length + 8 - length))
+        def regress(groups: np.ndarray, matches: np.ndarray, solved: int) -> None:
+            for band, layout, noise in zip(bands, layouts, self._prepared[key], strict=True):
+                side = padded(_row_length(*layout, matches.shape[1]))
                 scratch = aligned_zeros(shrinkage.SCRATCH_MATRICES, side, side)
                 shrinkage.shrink_groups(
-                    current.data[band], variance, matches, runs, length, taper, whitener,
-                    *settings, scratch, current.sums[band], current.weights[band],
+                    current.data[band], *noise, matches, solved, *layout, taper, *settings,
+                    scratch, current.sums[band], current.weights[band],
                 )  # fmt: skip
 
         return regress
@@ -68,9 +73,8 @@ class Shrinkage:
         if variance.size == 1:
             return variance.ravel()
         local = gaussian_blur(variance, [side / 3.5 if side > 1 else 0 for side in current.patch])
-        return current.canvas.place(
-            np.roll(local, [-(side // 2) for side in current.patch], (1, 2, 3))
-        ).ravel()
+        at_corners = np.roll(local, [-(side // 2) for side in current.patch], (1, 2, 3))
+        return current.canvas.place(at_corners).ravel()
 
     def _whitener(self, patch: Shape, band: slice) -> np.ndarray:
         """The inverse root of the noise's correlation within a patch; empty for white noise."""
@@ -82,8 +86,16 @@ class Shrinkage:
         matrix = lags[middle + y[:, None] - y, middle + x[:, None] - x] * (z[:, None] == z)
         powers, directions = np.linalg.eigh(matrix)
         whitener = aligned_zeros(len(z), padded(len(z)))
-        whitener[:, : len(z)] = directions / np.sqrt(np.maximum(powers, 0) + NOISE_FLOOR[0])
+        whitener[:, : len(z)] = directions / np.sqrt(np.maximum(powers, 0) + _WHITE_SHARE)
         return whitener
+
+
+@lru_cache(maxsize=32)
+def _taper(patch: Shape, steepness: float) -> np.ndarray:
+    """Weights that fall towards a patch's rim, repeated for each channel."""
+    squares = sum(np.ix_(*(np.linspace(1 / n - 1, 1 - 1 / n, n) ** 2 for n in patch)))
+    bell = np.exp(-steepness * squares).astype(np.float32)
+    return np.resize(bell, padded(_MOST_JOINT * bell.size))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,41 +106,56 @@ class Conditioning:
     prior: Stationary
     channel_covariance: np.ndarray  # of the prior, relative to its own variance
     spacing: tuple[float, ...]
+    _mixed: dict[int, np.ndarray] = field(default_factory=dict)
+    _placed: dict[Canvas, np.ndarray] = field(default_factory=dict)
 
     def wanted(self, corners: np.ndarray, patch: Shape) -> np.ndarray:
-        gaps, centres = (self.noise < 0).any(axis=0), tuple((corners + np.array(patch) // 2).T)
+        """Patches near both a gap and a known pixel."""
         reach = max(patch) // 2
-        return corners[(near(gaps, reach) & near((self.noise >= 0).any(axis=0), reach))[centres]]
+        if reach not in self._mixed:
+            gaps, known = np.any(self.noise < 0, axis=0), np.any(self.noise >= 0, axis=0)
+            self._mixed[reach] = near(np.asarray(gaps), reach) & near(np.asarray(known), reach)
+        return corners[self._mixed[reach][*(corners + np.array(patch) // 2).T]]
 
     def prepare(self, current: Pass, corners: np.ndarray) -> Regress:
-        schedule, patch = current.schedule, current.patch
-        noise = current.canvas.place(self.noise)
-        choices = steering_choices(
-            current.canvas.pixels(current.data)[0], corners + np.array(patch) // 2
-        )
+        schedule, patch, canvas = current.schedule, current.patch, current.canvas
+        if canvas not in self._placed:
+            self._placed[canvas] = canvas.place(self.noise)
+        choices = steering_choices(canvas.pixels(current.data)[0], corners + np.array(patch) // 2)
         bands = []
-        for band in _bands(len(noise), schedule.joint):
-            runs, length = current.canvas.runs(band.stop - band.start, patch)
-            side = (
-                -(-max(schedule.group, len(runs) * length + 8 - length) // conditioning.BLOCK)
-                * conditioning.BLOCK
+        for band in _bands(len(self.noise), schedule.joint):
+            layout = canvas.runs(band.stop - band.start, patch)
+            blocks = -(
+                -_row_length(*layout, schedule.group + schedule.reduced) // conditioning.BLOCK
             )
-            between = self.channel_covariance[band, band]
+            side, between = blocks * conditioning.BLOCK, self.channel_covariance[band, band]
             amount = float(np.mean(between.diagonal()))
             shape = tuple(map(tuple, (between / amount).tolist()))
             priors = steered_priors(
                 self.prior, patch, self.spacing, schedule.elongation, shape, side
             )
-            bands.append((band, runs, length, priors, amount * current.strength))
+            strength, step = amount * current.strength, self.prior.step_variance
+            floor = schedule.floor * strength * step
+            numbers = strength, float(schedule.adaptivity), 4 * amount * step, floor
+            bands.append((band, layout, priors, _locality(patch, len(shape), side), numbers))
 
-        def regress(groups: np.ndarray, matches: np.ndarray) -> None:
-            solved = min(schedule.solved, matches.shape[1])
-            for band, runs, length, priors, strength in bands:
+        def regress(groups: np.ndarray, matches: np.ndarray, solved: int) -> None:
+            for band, layout, priors, locality, numbers in bands:
                 scratch = aligned_zeros(conditioning.SCRATCH_MATRICES, *priors.shape[1:])
-                floor = schedule.floor * strength * self.prior.step_variance
                 conditioning.condition_groups(
-                    current.data[band], noise[band], matches, solved, runs, length, priors, choices[groups],
-                    strength, float(schedule.left_out), floor, scratch, current.sums[band], current.weights[band],
+                    current.data[band], self._placed[canvas][band], matches, solved, *layout,
+                    priors, choices[groups], locality, *numbers,
+                    scratch, current.sums[band], current.weights[band],
                 )  # fmt: skip
 
         return regress
+
+
+@lru_cache(maxsize=32)
+def _locality(patch: Shape, channels: int, side: int) -> np.ndarray:
+    """The share of a group's covariance that is believed, for each pair of a patch's pixels."""
+    places = np.tile(np.indices(patch).reshape(3, -1), channels)
+    matrix, size = aligned_zeros(side, side), channels * prod(patch)
+    squares = np.square(places[:, :, None] - places[:, None]).sum(axis=0)
+    matrix[:size, :size] = np.exp(-squares / _LOCALITY**2)
+    return matrix

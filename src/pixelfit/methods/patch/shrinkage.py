@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...runtime.compile import helper, kernel
-from ...runtime.linalg import invert, multiply, transpose
+from ...runtime.linalg import invert, multiply, trace, transpose
 from ...runtime.simd import LANES, load, store
 from .groups import centre, gather, scatter
 
@@ -14,11 +14,12 @@ SCRATCH_MATRICES = 7
 def shrink_groups(
     image: np.ndarray,
     variance: np.ndarray,
+    whitener: np.ndarray,
     matches: np.ndarray,
+    solved: int,
     runs: np.ndarray,
     length: int,
     taper: np.ndarray,
-    whitener: np.ndarray,
     response: np.ndarray,
     strength: float,
     adaptivity: float,
@@ -26,7 +27,7 @@ def shrink_groups(
     sums: np.ndarray,
     weights: np.ndarray,
 ) -> None:
-    """Replace each group's centred patches Y by F Y, and add them to `sums`.
+    """Replace each group's centred patches Y by F Y, and add the first `solved` to `sums`.
 
     With W = (I + Y Y' / ridge)^-1, the posterior mean under the group's own Gaussian has
     F = I - W. `response` is a polynomial in W that does the same with a sharper threshold.
@@ -38,10 +39,10 @@ def shrink_groups(
     # Marchenko and Pastur: the largest eigenvalue that unit noise alone gives Y Y'.
     edge = np.float32((np.sqrt(count) + np.sqrt(size)) ** 2)
     for members in matches:
-        noise = np.float32(0)
-        for corner in members:
+        noise, restored = np.float32(0), members[:solved]
+        for corner in restored:
             noise += variance[corner if len(variance) > 1 else 0]
-        noise = noise / np.float32(count) + np.float32(1e-12)
+        noise = noise / np.float32(solved) + np.float32(1e-12)
         gather(image, members, runs, length, patches)
         centre(patches, count, size, mean)
         white = patches
@@ -50,7 +51,7 @@ def shrink_groups(
             multiply(patches, whitener, white, count, size, size)
         transpose(white, turned, count, size)
         multiply(white, turned, gram, count, size, count)
-        energy = _trace(gram, count)
+        energy = trace(gram, count)
         contrast = energy / (np.float32(count * size) * noise) + np.float32(1e-6)
         ridge = np.float32(strength) * edge * noise * contrast ** np.float32(adaptivity)
         ridge = max(ridge, np.float32(1e-5) * energy)  # all that float32 can invert
@@ -60,24 +61,16 @@ def shrink_groups(
         for coefficient in response[2:]:
             multiply(gram, gain, spare, count, count, count)
             _affine(spare, np.float32(1), coefficient, gain, count)
-        multiply(gain, patches, result, count, count, size)
+        multiply(gain, patches, result, solved, count, size)
         # The fewer components a group keeps, the less noise is left in it.
-        trust = np.float32(1) / (np.float32(1) + max(_trace(gain, count), np.float32(0)))
+        trust = np.float32(1) / (np.float32(1) + max(trace(gain, count), np.float32(0)))
         for at in range(0, size, LANES):
             share, level = load(taper, at) * trust, load(mean, at)
             store(weight, at, share)
-            for j in range(count):
+            for j in range(solved):
                 store(result, j * step + at, (load(result, j * step + at) + level) * share)
-        scatter(result, step, members, runs, length, sums)
-        scatter(weight, 0, members, runs, length, weights)
-
-
-@helper
-def _trace(a: np.ndarray, order: int) -> np.float32:
-    total = np.float32(0)
-    for i in range(order):
-        total += a[i, i]
-    return total
+        scatter(result, step, restored, runs, length, sums)
+        scatter(weight, 0, restored, runs, length, weights)
 
 
 @helper

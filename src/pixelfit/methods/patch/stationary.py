@@ -1,4 +1,4 @@
-"""The stationary part of the prior: a Matérn covariance fitted to the image, steered by its edges."""
+"""The stationary part of the prior: a Matérn covariance fitted to the image, and steered."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -53,11 +53,6 @@ class Stationary:
         _, smoothness, length, *_ = max(fits)
         return cls(*max(score(smoothness, length, nugget) for nugget in _NUGGETS)[1:])
 
-    @property
-    def is_smooth(self) -> bool:
-        """The data bend gently everywhere: edges, which groups and steering serve, hardly occur."""
-        return self.smoothness > 2
-
     def covariance(self, distance: np.ndarray) -> np.ndarray:
         step = 1 - correlation(1 / self.length, self.smoothness)
         smooth = correlation(distance / self.length, self.smoothness) / step
@@ -76,7 +71,8 @@ def _clusters(sample: Observation, samples: int) -> list[tuple[np.ndarray, np.nd
     for place in np.random.default_rng(0).choice(places, -(-_CLUSTERS // samples)):
         z, y, x = np.unravel_index(place, known.shape)
         top, left = max(y - radius, 0), max(x - radius, 0)
-        points = np.argwhere(known[z, top : y + radius + 1, left : x + radius + 1]) + (top, left)
+        box = known[z, top : y + radius + 1, left : x + radius + 1]
+        points = np.argwhere(box) + np.array([top, left])
         points = points[np.argsort(np.square(points - (y, x)).sum(1), kind="stable")[:_POINTS]]
         seen = values[z, points[:, 0], points[:, 1]].astype(float)
         if len(seen) == _POINTS and np.ptp(seen) > 0:
@@ -84,7 +80,7 @@ def _clusters(sample: Observation, samples: int) -> list[tuple[np.ndarray, np.nd
     return clusters
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=12)
 def steered_priors(
     prior: Stationary,
     patch: Shape,
@@ -101,7 +97,8 @@ def steered_priors(
     lags = prior.covariance(np.sqrt(dz**2 + across**2 * stretch + along**2 / stretch))
     lags = lags.reshape(_ANGLES * _ELONGATIONS, -1)
     # Positions in the table of lags subtract as the pixels do.
-    place = np.ravel_multi_index(np.indices(patch).reshape(3, -1), [2 * n - 1 for n in patch])
+    table = np.arange(lags.shape[1]).reshape([2 * n - 1 for n in patch])
+    place = table[*map(slice, patch)].ravel()
     spatial = lags[:, place[:, None] - place + lags.shape[1] // 2]
     # A long range is mostly a constant, which would use up the digits of float32.
     spatial -= spatial.mean(axis=1, keepdims=True)

@@ -59,7 +59,7 @@ def write(path: Path, raster: Raster) -> None:
 def _secondary_capture(raster: Raster) -> Any:
     import pydicom
 
-    dataset = pydicom.Dataset()
+    dataset: Any = pydicom.Dataset()
     dataset.update(dict.fromkeys(_REQUIRED_EVEN_IF_EMPTY, ""))
     kind = ".4" if raster.sizes["C"] == 3 else f".{raster.dtype.itemsize + 1}"
     dataset.SOPClassUID = _SECONDARY_CAPTURE + (kind if {*"TZ"} & {*raster.axes} else "")

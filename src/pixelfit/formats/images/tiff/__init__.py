@@ -52,10 +52,10 @@ def raster_of(
     raster = Raster(pixels, "".join(letters), format="TIFF", metadata={"tiff": header})
     raster = tags.read(raster, tiff, page, is_described=series.kind in ("imagej", "ome"))
     if series.kind == "ome":
-        raster = ome.read(raster, tiff.ome_metadata)
+        raster = ome.read(raster, tiff.ome_metadata or "")
     elif tiff.is_imagej:
-        raster = imagej.read(raster, tiff.imagej_metadata, page)
-    elif series.kind == "shaped":
+        raster = imagej.read(raster, tiff.imagej_metadata or {}, page)
+    elif series.kind == "shaped" and tiff.shaped_metadata:
         raster = plain.read(raster, tiff.shaped_metadata[0])
     raster = samples.read(geo.read(raster, tiff, page, decode), page)
     if raster.transform is None:  # map readers ignore the tag

@@ -69,7 +69,8 @@ def options(raster: Raster, axes: str) -> dict[str, Any]:
 
 def _physical_sizes(raster: Raster, old: Mapping[str, str]) -> dict[str, str]:
     """Each voxel side, in the unit that it had before."""
-    sizes, length = {}, units.factor(raster.unit, "µm") is not None
+    sizes: dict[str, str] = {}
+    length = units.factor(raster.unit, "µm") is not None
     for axis, step in raster.spacing.items():
         name = f"PhysicalSize{axis}"
         if name in old:

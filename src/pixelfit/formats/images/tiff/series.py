@@ -39,7 +39,7 @@ def _check_chain(tiff: "TiffFile") -> None:
     """The last page that could be found must say that it is the last."""
     if not len(tiff.pages):
         raise ValueError(_TRUNCATED)
-    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     link = tiff.filehandle.read(tiff.tiff.offsetsize)
     if len(link) < tiff.tiff.offsetsize or struct.unpack(tiff.tiff.offsetformat, link)[0]:
         raise ValueError(_TRUNCATED)
@@ -50,7 +50,7 @@ def _check_pixels(series: "TiffPageSeries") -> None:
     if len(first.dataoffsets) < math.prod(first.chunked):
         raise ValueError(f"its header claims {first.shape}, more than the file holds")
     if series.dataoffset is not None:
-        if series.dataoffset + series.nbytes > series.parent.filehandle.size:
+        if series.dataoffset + series.nbytes > first.parent.filehandle.size:
             raise ValueError(_TRUNCATED)
         return
     for page in series:

@@ -1,0 +1,59 @@
+"""A recipe is written for a photograph with few known pixels; these suit it to other data."""
+
+from dataclasses import replace
+from typing import Any
+
+from .recipes import Recipe, Team, flat
+
+_THICK = 2.5  # slices further apart than so many pixels have less in common
+
+
+def for_frames(recipe: Recipe) -> Recipe:
+    """Windows follow the motion, so they can be small."""
+    return replace(
+        recipe,
+        gaps=_all(recipe.gaps, search=(9, 16, 16)),
+        noise=recipe.deep_noise,
+        detail=_all(recipe.detail, search=(5, 8, 16)),
+        blur=_all(recipe.blur, search=(5, 8, 16)),
+    )
+
+
+def for_volume(recipe: Recipe, thickness: float, final: float) -> Recipe:
+    """Patches span slices, which are `thickness` pixels apart in the input and `final` after."""
+    solid = ((3, 4, 4),) if thickness < _THICK else ((2, 4, 6), (2, 6, 4))
+    small = ((3, 3, 3),) if final < _THICK else ((2, 4, 4),)
+    sought = {"search": (3, 8, 16), "reduced_search": (3, 8, 16), "reduction": (1.3, 1.3, 1.3)}
+    return replace(
+        recipe,
+        gaps=_all(recipe.gaps, patches=((4, 4, 4),), search=(9, 8, 16)),
+        smooth_gaps=_all(recipe.smooth_gaps, patches=((5, 5, 5),), search=(5, 8, 16)),
+        noise=_all(recipe.deep_noise, patches=solid, search=(9, 8, 16)),
+        detail=_all(recipe.detail, patches=small, **sought),
+        blur=_all(recipe.blur, patches=solid, **sought),
+    )
+
+
+def for_density(team: Team, density: float) -> Team:
+    """Conditioning costs the square of a patch's known pixels, and with many, less is needed."""
+    if density < 0.35:
+        return team
+    schedules = []
+    for each in team:
+        passes, averaged = max(2 * each.passes // 3, 2), max(2 * each.averaged // 3, 1)
+        each = replace(each, passes=passes, averaged=averaged, solved=-(-each.solved // 2))
+        if density > 0.65 and each.patches[0][0] == 1:
+            each = replace(each, patches=flat((6, 6), (5, 7), (7, 5)), stride=each.stride - 1)
+        schedules.append(each)
+    return tuple(schedules)
+
+
+def across_channels(team: Team, channels: int) -> Team:
+    """Channels with gaps of their own fill each other's, in small joint patches."""
+    depth = min(team[0].patches[0][0], 2)
+    sides = (4, 4) if depth > 1 else (6, 6) if channels <= 3 else (5, 6)
+    return _all(team, joint=True, patches=((depth, *sides),))
+
+
+def _all(team: Team, **changes: Any) -> Team:
+    return tuple(replace(schedule, **changes) for schedule in team)

@@ -1,0 +1,183 @@
+"""The three efforts: rows of settings, tuned on scikit-image's sample pictures."""
+
+from dataclasses import dataclass, replace
+
+from ..base import Effort
+from .canvas import Shape
+from .schedule import Schedule
+
+Team = tuple[Schedule, ...]  # their results are averaged
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """Schedules for each thing to undo, and the size of the self-examples' regression."""
+
+    gaps: Team
+    smooth_gaps: Team  # for data without edges
+    noise: Team
+    deep_noise: Team  # for video and volumes
+    detail: Team
+    blur: Team
+    examples: int = 6000
+    inducing: int = 128
+
+
+def flat(*sides: tuple[int, int]) -> tuple[Shape, ...]:
+    """Patches that are one slice deep."""
+    return tuple((1, *side) for side in sides)
+
+
+def _varied(schedule: Schedule, *changes: dict) -> Team:
+    return tuple(replace(schedule, **change) for change in changes)
+
+
+_GAPS = Schedule(
+    passes=6,
+    patches=flat((6, 10), (10, 6), (8, 8)),
+    stride=6,
+    search=(1, 48, 48),
+    group=32,
+    solved=16,
+    strength=(0.4, 0.1),
+    adaptivity=0.5,
+    momentum=0.6,
+    averaged=3,
+)
+_SMOOTH_GAPS = Schedule(
+    passes=4,
+    patches=flat((10, 12), (12, 10)),
+    stride=7,
+    search=(1, 32, 32),
+    group=32,
+    solved=4,
+    strength=(5.0, 2.0),
+    adaptivity=0.5,
+    averaged=2,
+    elongation=1.0,
+    floor=0.03,
+)
+_NOISE = Schedule(
+    passes=6,
+    patches=flat((6, 8), (8, 6)),
+    stride=6,
+    search=(1, 48, 48),
+    group=28,
+    reduced=4,
+    rematch=2,
+    strength=(0.364, 0.0232),
+    adaptivity=0.174,
+    keep=(0.338, 0.0732),
+    momentum=0.29,
+    response=(-0.307, 1.107),
+)
+_DEEP_NOISE = Schedule(
+    passes=6,
+    patches=((2, 6, 6),),
+    stride=6,
+    search=(13, 8, 16),
+    group=32,
+    rematch=2,
+    strength=(0.336, 0.0435),
+    adaptivity=0.236,
+    keep=(0.346, 0.098),
+    momentum=0.376,
+    relax=1.1,
+    response=(-0.231, 1.177),
+)
+_QUICK_NOISE = Schedule(
+    passes=2,
+    patches=flat((6, 8), (8, 6)),
+    stride=6,
+    search=(1, 32, 32),
+    group=16,
+    strength=(0.636, 0.197),
+    adaptivity=0.215,
+    keep=(0.06, 0.06),
+    response=(-1.025, 1.63),
+)
+_DETAIL = Schedule(
+    passes=8,
+    patches=flat((5, 6), (6, 5)),
+    stride=4,
+    search=(1, 24, 32),
+    group=8,
+    reduced=8,
+    rematch=2,
+    strength=(1.85, 0.225),
+    adaptivity=0.447,
+    momentum=0.625,
+    relax=1.75,
+    averaged=2,
+    response=(-0.145, 1.0),
+)
+_BLUR = Schedule(
+    passes=8,
+    patches=flat((5, 6), (6, 5)),
+    stride=5,
+    search=(1, 24, 32),
+    group=16,
+    reduced=16,
+    rematch=2,
+    strength=(2.2, 0.154),
+    adaptivity=-0.125,
+    keep=(4.3, 0.85),
+    momentum=0.71,
+    relax=1.19,
+)
+
+_FAST = Recipe(
+    gaps=(
+        replace(
+            _GAPS,
+            passes=3,
+            patches=flat((8, 8)),
+            stride=8,
+            search=(1, 32, 32),
+            solved=8,
+            strength=(1.0, 0.1),
+            averaged=1,
+        ),
+    ),
+    smooth_gaps=(replace(_SMOOTH_GAPS, passes=2, stride=9, solved=2, averaged=1),),
+    noise=(_QUICK_NOISE,),
+    deep_noise=(replace(_QUICK_NOISE, patches=((2, 6, 6),), search=(7, 8, 16)),),
+    detail=(
+        replace(
+            _DETAIL,
+            passes=2,
+            stride=6,
+            search=(1, 8, 16),
+            strength=(3.4, 0.53),
+            adaptivity=0.19,
+            relax=2.15,
+            averaged=1,
+            response=(),
+        ),
+    ),
+    blur=(
+        replace(
+            _BLUR,
+            passes=3,
+            search=(1, 16, 16),
+            group=8,
+            reduced=8,
+            adaptivity=-0.21,
+            keep=(11.5, 1.08),
+            momentum=0.9,
+            relax=1.43,
+        ),
+    ),
+    examples=4000,
+    inducing=64,
+)
+_BALANCED = Recipe(
+    gaps=(_GAPS,),
+    smooth_gaps=(_SMOOTH_GAPS,),
+    noise=(_NOISE,),
+    deep_noise=(_DEEP_NOISE,),
+    detail=(_DETAIL,),
+    blur=(_BLUR,),
+)
+_BEST = _BALANCED
+RECIPES: dict[Effort, Recipe] = {"fast": _FAST, "balanced": _BALANCED, "best": _BEST}
