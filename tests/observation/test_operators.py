@@ -9,7 +9,7 @@ from pixelfit.observation.blur import Blur
 from pixelfit.observation.gaps import near, smooth_guess
 from pixelfit.observation.sampling import Sampling
 
-KINDS = ("bicubic", "area", "decimate")
+KINDS = ("auto", "bicubic", "area", "decimate")
 
 
 def noise(*shape, seed=0):

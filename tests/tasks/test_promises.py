@@ -12,7 +12,7 @@ import pixelfit as pf
 
 
 def filled(image, **options):
-    missing = np.random.default_rng(0).random(image.shape[:2]) < 0.4
+    missing = np.random.default_rng(0).random(image.shape) < 0.4
     missing[0, 0] = False
     return pf.fill(image, missing, **options)
 
@@ -66,9 +66,8 @@ def test_units_do_not_matter(task, gain, offset):
 @cases()
 @pytest.mark.parametrize("shape", [(1, 1), (1, 9), (2, 2), (7, 3), (33, 20), (6, 5, 3), (3, 7, 6)])
 def test_any_size_works_and_flat_stays_flat(task, shape):
-    if len(shape) == 3 and shape[-1] > 4:
-        if task.func is filled or task.keywords["method"] == "gpr":
-            task = partial(task, channel_axis=2)
+    if shape == (3, 7, 6) and task.keywords["method"] == "gpr":  # it takes no volumes
+        task = partial(task, channel_axis=2)
     assert np.allclose(task(np.full(shape, -7.25)), -7.25)
     result, std = task(np.random.default_rng(0).random(shape), return_std=True)
     assert np.isfinite(result).all() and np.isfinite(std).all() and std.min() >= 0

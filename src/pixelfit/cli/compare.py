@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
@@ -16,6 +16,7 @@ from .restore import Mask, Sampling, SamplingName
 
 if TYPE_CHECKING:
     from ..formats import Raster
+    from ..observation.sampling import Kind
     from ..report.page import Page
 
 Image = Annotated[Path, Argument(metavar="IMAGE", help="Of a stack, the middle plane is used.")]
@@ -71,7 +72,7 @@ def compare(
     if mask:
         source = comparison.without(source, read(mask))
     trial, notes = comparison.prepare(
-        task.value, source, reference, amount, size, centre, _kind(sampling.value)
+        task.value, source, reference, amount, size, centre, sampling.value
     )
     with many_runs():
         results = list(comparison.outcomes(trial, effort=effort.value, workers=workers))
@@ -88,12 +89,12 @@ def write_report(
     *,
     title: str,
     overwrite: bool,
-    sampling: str = "auto",
+    sampling: "Kind" = "auto",
     keep_flux: bool = False,
 ) -> None:
     from ..report.task_page import task_page
 
-    _save(path, task_page(title, source, result, std, _kind(sampling), keep_flux), overwrite)
+    _save(path, task_page(title, source, result, std, sampling, keep_flux), overwrite)
 
 
 @contextmanager
@@ -136,10 +137,6 @@ def _amount(task: TaskName, degraded_by: Path | None, **amounts: float | None) -
             bounds = f"above {low}" if high == math.inf else f"between {low} and {high}"
             raise BadParameter(f"{amount:g} must be {bounds}", param_hint=f"--{name}")
     return next(iter(given.values()), None)
-
-
-def _kind(sampling: str) -> Any:
-    return "bicubic" if sampling == "auto" else sampling
 
 
 def _save(path: Path, page: "Page", overwrite: bool) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..runtime.filters import gaussian_blur
+from ..runtime.filters import dilated, gaussian_blur
 from .sampling import Sampling
 
 # Pixels further than this from every known one are filled at a coarser level, then count as known.
@@ -30,13 +30,4 @@ def _local_mean(weighted: np.ndarray, weight: np.ndarray) -> np.ndarray:
 
 def near(mask: np.ndarray, distance: int) -> np.ndarray:
     """True within `distance` of a True entry, along each of the last three axes."""
-    for axis in (-3, -2, -1):
-        mask, covered = np.moveaxis(mask, axis, 0), 0
-        while covered < distance and len(mask) > 1:
-            step = min(covered + 1, distance - covered)
-            wider = mask.copy(order="K")
-            wider[step:] |= mask[:-step]
-            wider[:-step] |= mask[step:]
-            mask, covered = wider, covered + step
-        mask = np.moveaxis(mask, 0, axis)
-    return mask
+    return dilated(mask, (distance,) * 3)

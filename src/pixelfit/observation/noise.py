@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 
 from ..runtime.filters import gaussian_blur
 
+_DOUBTED = 0.3
+
 
 @dataclass(frozen=True, eq=False)
 class Noise:
@@ -117,6 +119,11 @@ class NoiseModel:
             for curve, a, b in zip(self.curves, gain, offset, strict=True)
         )
         return replace(self, std=self.std * gain, curves=curves)
+
+    def doubted(self) -> "NoiseModel":
+        """For tasks that need not remove all noise: correlated noise may be the scene's texture."""
+        is_certain = self.correlation is None or self.compressed
+        return self if is_certain else replace(self, margin=_DOUBTED * self.margin)
 
     def at(self, values: np.ndarray) -> Noise:
         """The noise of these (C, Z, Y, X) noisy values."""

@@ -7,10 +7,12 @@ from typing import Literal
 
 import numpy as np
 
-from ..runtime.filters import Banded, separable
+from ..runtime.filters import Banded, dilated, separable
 from ..runtime.tiles import Region
 
-Kind = Literal["bicubic", "area", "decimate"]
+Kind = Literal["auto", "bicubic", "area", "decimate"]
+# The box's share of each kernel. Sensors average over areas, and software reduces by cubics.
+_BOX_SHARES = {"auto": 0.4, "area": 1.0}
 
 
 @dataclass(frozen=True)
@@ -132,10 +134,28 @@ class Sampling:
 
     def replicate(self, samples: np.ndarray) -> np.ndarray:
         """Nearest-neighbour enlargement, for any dtype."""
-        for number, axis in enumerate(self.axes, -3):
+        for number, axis in enumerate(self.axes, -len(self.axes)):
             if axis.scale != 1:
                 samples = samples.take(axis.nearest, axis=number)
         return samples
+
+    def limits(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the most that each output pixel can be without a halo.
+
+        Beside an edge those are the nearby samples; a thin line may stand out twice as far, but
+        not beyond an extreme that many samples come close to, such as black.
+        """
+        radii, axes = [int(s > 1) for s in self.scales], tuple(range(-len(self.axes), 0))
+
+        def most(values: np.ndarray) -> np.ndarray:
+            without_peaks = dilated(-dilated(-values, radii), radii)
+            top = values.max(axis=axes, keepdims=True)
+            span = top - values.min(axis=axes, keepdims=True)
+            crowded = np.mean(values > top - span / 10, axis=axes, keepdims=True) > 0.005
+            ceiling = np.where(crowded, top + span / 50, np.inf)
+            return self.replicate(np.minimum(dilated(2 * values - without_peaks, radii), ceiling))
+
+        return -most(-samples), most(samples)
 
     def correct(self, estimate: np.ndarray, samples: np.ndarray, softness: float = 0) -> np.ndarray:
         """Return to the data: the image nearest to `estimate` that reduces to `samples`.
@@ -164,18 +184,20 @@ def _cubic(distance: np.ndarray) -> np.ndarray:
     return np.where(x <= 1, near, np.where(x < 2, far, 0))
 
 
-def _resampler(centres: np.ndarray, columns: int, width: float, box: bool = False) -> Banded:
+def _resampler(centres: np.ndarray, columns: int, width: float, box: float = 0) -> Banded:
     reach = int(np.ceil(2 * width)) + 1
     taps = np.floor(centres).astype(int)[:, None] + np.arange(-reach, reach + 1)
     distance = taps - centres[:, None]
-    weights = np.clip((width + 1) / 2 - np.abs(distance), 0, 1) if box else _cubic(distance / width)
+    covered = np.clip((width + 1) / 2 - np.abs(distance), 0, 1)
+    weights = box * covered + (1 - box) * _cubic(distance / width)
     return Banded.from_taps(taps, weights / weights.sum(axis=1, keepdims=True), columns)
 
 
 @lru_cache(maxsize=256)
 def _reduction(axis: Axis, kind: Kind) -> Banded:
     centres = axis.origin + np.arange(axis.observed) * axis.scale
-    return _resampler(centres, axis.size, 1 if kind == "decimate" else axis.scale, kind == "area")
+    width = 1 if kind == "decimate" else axis.scale
+    return _resampler(centres, axis.size, width, _BOX_SHARES.get(kind, 0))
 
 
 @lru_cache(maxsize=256)

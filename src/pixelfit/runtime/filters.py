@@ -1,4 +1,4 @@
-"""Separable linear filters and resamplers: one banded matrix along one axis at a time."""
+"""Separable filters and resamplers, applied along one axis at a time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -75,6 +75,21 @@ def gaussian_blur(values: np.ndarray, sigmas: Sequence[float]) -> np.ndarray:
     """Blur the last axes, with mirrored edges. With nothing to do it returns `values` itself."""
     lengths = values.shape[-len(sigmas) :]
     return separable(values, [_bell(n, sigma) for n, sigma in zip(lengths, sigmas, strict=True)])
+
+
+def dilated(values: np.ndarray, radii: Sequence[int]) -> np.ndarray:
+    """The largest value within so many entries along each of the last axes."""
+    larger = np.logical_or if values.dtype == bool else np.maximum
+    for axis, radius in enumerate(radii, -len(radii)):
+        values, covered = np.moveaxis(values, axis, 0), 0
+        while covered < radius and len(values) > 1:
+            step = min(covered + 1, radius - covered)
+            wider = values.copy(order="K")
+            larger(wider[step:], values[:-step], out=wider[step:])
+            larger(wider[:-step], values[step:], out=wider[:-step])
+            values, covered = wider, covered + step
+        values = np.moveaxis(values, 0, axis)
+    return values
 
 
 @lru_cache(maxsize=128)

@@ -56,7 +56,8 @@ class Observer:
             return exact
         from ..observation.estimation import estimate_noise_model
 
-        return cls(request, units, estimate_noise_model(exact.observe_samples(samples)))
+        model = estimate_noise_model(exact.observe_samples(samples))
+        return cls(request, units, model if request.sampling.is_identity else model.doubted())
 
     @property
     def noise_in_data_units(self) -> NoiseModel | None:

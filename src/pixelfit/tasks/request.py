@@ -107,8 +107,7 @@ def prepare(
 def _sampling(shape: tuple[int, ...], scales: tuple[float, ...], kind: str) -> Sampling:
     if min(scales) < 1:
         raise ValueError(f"scale must be 1 or more, not {min(scales):g}: pixelfit only enlarges")
-    checked = checks.choice("sampling", kind, ("auto", *get_args(Kind)))
-    return Sampling.of(shape, scales, "bicubic" if checked == "auto" else checked)
+    return Sampling.of(shape, scales, checks.choice("sampling", kind, get_args(Kind)))
 
 
 def _noise(noise: Any, shape: tuple[int, ...], layout: Layout) -> tuple[Any, Any]:

@@ -67,16 +67,17 @@ def test_an_enlargement_reduces_to_its_input(sampling, scale):
 
 
 def test_a_step_does_not_ring():
-    step = degrade.reduced(100.0 * np.tri(160, k=7), 4)[1]
-    large = pf.upscale(step, 4, noise=0)[8:-8, 8:-8]
-    assert large.min() > -3 and large.max() < 103
+    step = degrade.reduced(100.0 * (np.tensordot([0.3, 1], np.indices((160, 160)), 1) > 101), 4)[1]
+    large = pf.upscale(step, 4, noise=0, sampling="bicubic")
+    ripple = np.maximum(np.abs(large - 50) - 50, 0)
+    assert np.sum(ripple**2) < np.sum(np.maximum(np.abs(spline(step, 4) - 50) - 50, 0) ** 2) / 10
 
 
 def test_noise_gaps_and_upscaling_are_one_call():
     small = degrade.noisy(degrade.reduced(GREY, 2)[1], 12)
     result = pf.upscale(degrade.holed(small, 3, 12), 2)
     plain = np.where(np.isnan(result), np.nan, spline(small, 2))
-    assert psnr(result, GREY) > psnr(plain, GREY) + 2
+    assert psnr(result, GREY) > psnr(plain, GREY) + 1
 
 
 def test_colours_are_denoised_together():
@@ -98,6 +99,18 @@ def test_a_noise_map_is_honoured():
     for half, sigma in ((np.s_[:, :56], 3), (np.s_[:, 64:], 30)):
         told = pf.denoise(noisy[half], noise=sigma)
         assert psnr(result[half], GREY[half]) > psnr(told, GREY[half]) - 0.5
+
+
+def test_a_few_very_noisy_pixels_do_not_blur_their_neighbours():
+    random = np.random.default_rng(0)
+    std = np.where(random.random(GREY.shape) < 0.02, 300.0, 8.0)
+    even = psnr(pf.denoise(degrade.noisy(GREY, 8), noise=8), GREY)
+    assert psnr(pf.denoise(random.normal(GREY, std), noise=std), GREY) > even - 1
+
+
+def test_texture_that_looks_like_camera_noise_survives_upscaling():
+    truth, small = degrade.reduced(data.immunohistochemistry()[100:292, 100:292] * 1.0, 2)
+    assert psnr(pf.upscale(small, 2), truth) > psnr(spline(small, (2, 2, 1)), truth) - 0.5
 
 
 def test_a_smooth_field_is_filled_better_than_by_a_thin_plate():

@@ -9,7 +9,7 @@ from ...observation.model import SPREAD, Observation
 from ...observation.noise import Noise
 from ...observation.sampling import Axis, Sampling
 from ...runtime.filters import gaussian_blur
-from .regression import Windows, neighbourhoods, regress
+from .regression import Windows, regress
 from .windows import PRIOR_MEANS, ZERO, Recipe
 
 if TYPE_CHECKING:
@@ -43,11 +43,7 @@ class _Data:
         return self.sampling.correct(estimate, reduced + self.residual(reduced))
 
     def without_halos(self, estimate: np.ndarray) -> np.ndarray:
-        """Cut what overshoots the nearby data by more than a quarter of their range."""
-        around = neighbourhoods(self.values)
-        low, high = around.min(axis=0), around.max(axis=0)
-        slack = (high - low) / 4
-        return np.clip(estimate, *self.sampling.interpolate(np.stack([low - slack, high + slack])))
+        return np.clip(estimate, *self.sampling.limits(self.values))
 
 
 def enlarge(settings: "GPR", black: float, observation: Observation) -> np.ndarray:

@@ -59,7 +59,7 @@ _SMOOTH_GAPS = Schedule(
 )
 _NOISE = Schedule(
     passes=6,
-    patches=flat((6, 8), (8, 6)),
+    patches=flat((6, 8), (4, 12), (12, 4), (5, 6)),
     stride=6,
     search=(1, 48, 48),
     group=28,
@@ -179,5 +179,45 @@ _BALANCED = Recipe(
     detail=(_DETAIL,),
     blur=(_BLUR,),
 )
-_BEST = _BALANCED
+_LONG_GAPS = replace(_GAPS, passes=10, search=(1, 96, 96), strength=(0.8, 0.1), averaged=5)
+_LONG_DETAIL = replace(_DETAIL, passes=12, group=16, reduced=16, averaged=4)
+_BEST = Recipe(
+    gaps=_varied(
+        _LONG_GAPS,
+        {"group": 20, "reduced": 12, "reduced_search": (1, 32, 32)},
+        {"patches": flat((10, 12), (12, 10)), "stride": 8, "group": 24},
+    ),
+    smooth_gaps=(replace(_SMOOTH_GAPS, passes=8, stride=5, solved=8, averaged=5),),
+    noise=_varied(
+        _NOISE,
+        {"patches": flat((5, 6), (6, 5)), "stride": 4, "search": (1, 32, 32)},
+        {"patches": flat((4, 12), (12, 4)), "stride": 5, "search": (1, 64, 64)},
+        {
+            "passes": 8,
+            "patches": flat((8, 8), (7, 8), (8, 7)),
+            "search": (1, 64, 64),
+            "group": 56,
+            "reduced": 8,
+            "strength": (0.297, 0.0178),
+            "keep": (0.3, 0.078),
+            "response": (-0.235, 1.08),
+        },
+    ),
+    deep_noise=_varied(_DEEP_NOISE, {"stride": 4}, {"stride": 5, "group": 48, "rematch": 1}),
+    detail=_varied(
+        _LONG_DETAIL,
+        {},
+        {"stride": 5, "reduction": (1, 1.2, 1.2)},
+        {"patches": flat((4, 4)), "stride": 3, "group": 8, "reduced": 8},
+        {"stride": 5, "search": (1, 48, 48), "group": 32, "reduced": 0},
+    ),
+    blur=_varied(
+        _BLUR,
+        {"stride": 4, "rematch": 1},
+        {"patches": flat((4, 8), (8, 4)), "stride": 4, "reduction": (1, 1.5, 1.5)},
+        {"patches": flat((6, 8), (8, 6)), "group": 24, "reduced": 8, "reduction": (1, 1.2, 1.2)},
+    ),
+    examples=12000,
+    inducing=256,
+)
 RECIPES: dict[Effort, Recipe] = {"fast": _FAST, "balanced": _BALANCED, "best": _BEST}

@@ -33,7 +33,7 @@ class Schedule:
     response: tuple[float, ...] = ()  # inner Bernstein coefficients of the gain in I - W
     taper: float = 0.9  # how fast the weights of aggregation fall towards a patch's rim
     # For data with gaps.
-    elongation: float = 25.0  # of the prior along the cleanest edges
+    elongation: float = 40.0  # of the prior along the cleanest edges
     floor: float = 10.0  # of a pixel's variance in aggregation, in steps of the prior
 
     def at(self, span: tuple[float, float], step: int) -> float:

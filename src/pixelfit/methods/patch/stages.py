@@ -9,6 +9,7 @@ from ...observation.motion import coarse_motion
 from ...observation.multiframe import fuse_frames
 from ...observation.noise import Noise
 from ...observation.sampling import Sampling
+from . import uneven
 from .adaptation import across_channels
 from .channels import Components
 from .conditioning import GAP
@@ -50,13 +51,15 @@ class Stages:
             return values
         if observation.sampling.picks_pixels:
             return self.close_gaps(_as_gaps(values, observation))
-        enlarged = self._enlarge(values, observation)
+        enlarged = self._enlarge(self._with_grain(values, observation), observation)
         return fuse_frames(enlarged, observation) if observation.temporal else enlarged
 
     def clean(self, observation: Observation) -> np.ndarray:
         """The samples themselves, without gaps or noise."""
-        values = self.close_gaps(observation)
-        return self._denoise(values, observation) if observation.noise.std.any() else values
+        if not observation.noise.std.any():
+            return self.close_gaps(observation)
+        observation = uneven.without_loud_pixels(observation)
+        return self._denoise(self.close_gaps(observation), observation)
 
     def close_gaps(self, observation: Observation) -> np.ndarray:
         values, known = observation.values, observation.known
@@ -94,7 +97,16 @@ class Stages:
             Shrinkage(variance, correlation),
             Guide(components.matched, motion=_motion(observation)),
         )
-        return components.backward(smooth)
+        return uneven.sparing_quiet_pixels(
+            components.backward(smooth), values, observation.noise.std
+        )
+
+    def _with_grain(self, clean: np.ndarray, observation: Observation) -> np.ndarray:
+        """Faint noise is partly the scene's own fine grain, so some of it goes back."""
+        share = 0.4 / (1 + np.square(observation.noise.std / np.float32(0.2 * self.level)))
+        if observation.known is not None:
+            share = share * observation.known
+        return clean + share * (observation.values - clean)
 
     def _enlarge(self, values: np.ndarray, observation: Observation) -> np.ndarray:
         """Octave by octave: double by the self-examples, then refine by the groups."""
@@ -112,14 +124,16 @@ class Stages:
     def _refine(
         self, estimate: np.ndarray, data: np.ndarray, grid: Sampling, motion: np.ndarray | None
     ) -> np.ndarray:
-        refined = iterate(
-            estimate,
-            self.recipe.detail,
-            lambda estimate, _: grid.correct(estimate, data),
-            Shrinkage.uniform(self.level**2 / 16, len(data)),
-            Guide(self.components.matched, motion=motion),
+        least, most = grid.limits(data)
+
+        def return_to_data(estimate: np.ndarray, keep: float = 1) -> np.ndarray:
+            return grid.correct(np.minimum(np.maximum(estimate, least), most), data)
+
+        regression = Shrinkage.uniform(self.level**2 / 16, len(data))
+        guide = Guide(self.components.matched, motion=motion)
+        return return_to_data(
+            iterate(estimate, self.recipe.detail, return_to_data, regression, guide)
         )
-        return grid.correct(refined, data)
 
     def _deblur(self, observation: Observation) -> np.ndarray:
         blur, known, components = observation.blur, observation.known, self.components
