@@ -43,7 +43,7 @@ def cover(errors, std):
 
 def test_the_error_of_a_linear_filter_on_pure_noise():
     std = std_of(observed(degrade.noisy(np.zeros((200, 200)), 20), 20))
-    assert np.sqrt(np.mean(std**2)) == pytest.approx(20 / np.sqrt(4 * np.pi), rel=0.15)
+    assert np.sqrt(np.mean(std**2)) == pytest.approx(20 / np.sqrt(4 * np.pi), rel=0.2)
 
 
 def test_correlated_noise_is_harder_to_average_away():

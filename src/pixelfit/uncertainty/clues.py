@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..observation.gaps import near
 from ..observation.model import Observation
 from ..runtime.filters import gaussian_blur
 from .regression import Clues
@@ -50,6 +51,16 @@ class Surroundings:
     def grain(self) -> np.ndarray:
         """Faint noise is mostly the scene's own, so the truth has more, and that is lost."""
         return 0.4 * _resolution(self.observation) ** 2 * self.noise / (1 + self.noise / 3)
+
+    def typical_slope(self) -> np.ndarray:
+        """Each channel's mean `slope` near data, since the inside of a hole is smooth."""
+        shown = (
+            np.ones(self.slope.shape, bool)
+            if self.observation.known is None
+            else near(self.known, 2)
+        )
+        sums = (part.sum(axis=(1, 2, 3), keepdims=True) for part in (self.slope * shown, shown))
+        return next(sums) / np.maximum(next(sums), 1, dtype=np.float32)
 
     def of_measured(self) -> Clues:
         """Clues to the error that noise, blur and sampling leave."""

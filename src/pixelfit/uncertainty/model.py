@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..observation.model import Observation
+from ..observation.model import SPREAD, Observation
 from ..runtime.threads import parallel_map
 from .clues import WIDE, Surroundings, local_mean
 from .regression import Correction
@@ -14,6 +14,7 @@ from .rehearsal import Restore, rehearse
 _MOST_PIXELS = 640 * 640
 _HANDOVER = 0.03  # the local share of known pixels about 6 pixels into a hole
 _LOST_BY_HALVING = 0.19  # variance over squared slope; exact for white noise
+_UNRELATED = 2 * SPREAD**2  # the error of any pixel as a guess at any other
 _TRUST_ACROSS_SCALES = 0.8  # lost detail is only roughly like that of the octave below
 _FEW_SAMPLES = 300  # about as many as a method that learns from its input can learn by heart
 
@@ -48,6 +49,7 @@ class ErrorModel:
             if coarse_std is not None:
                 support = local_mean(observation.known, observation, WIDE)
                 deep = np.square(coarse_std) + _LOST_BY_HALVING * self.typical_slope
+                deep = np.minimum(deep, _UNRELATED)
                 inside += (deep - inside) / (1 + np.square(support / _HANDOVER))
             variance = np.where(around.known, variance, np.maximum(variance, inside))
         return np.sqrt(variance)
@@ -64,7 +66,7 @@ def calibrate(observations: Sequence[Observation], restore: Restore) -> ErrorMod
     seen = [around for _, around in rehearsals] or [
         Surroundings(observations[0], observations[0].values)
     ]
-    typical = np.mean([s.slope.mean(axis=(1, 2, 3), keepdims=True) for s in seen], axis=0)
+    typical = np.mean([around.typical_slope() for around in seen], axis=0)
     measured, gaps = [], []
     for (observation, _, errors, scored), around in rehearsals:
         if observation.known is not None:

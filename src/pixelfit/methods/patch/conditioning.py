@@ -92,8 +92,8 @@ def condition_groups(
                 share = useful / (maximum(load(variances, j * step + at), 0.0) + floor)
                 store(variances, j * step + at, share)
                 store(means, j * step + at, (load(means, j * step + at) + load(mean, at)) * share)
-        scatter(means, step, members[:solved], runs, length, sums)
-        scatter(variances, step, members[:solved], runs, length, weights)
+        scatter(means, members[:solved], runs, length, sums)
+        scatter(variances, members[:solved], runs, length, weights)
 
 
 @helper

@@ -35,15 +35,14 @@ def centre(patches: np.ndarray, count: int, size: int, mean: np.ndarray) -> None
 @helper
 def scatter(
     patches: np.ndarray,
-    step: int,
     members: np.ndarray,
     runs: np.ndarray,
     length: int,
     sums: np.ndarray,
 ) -> None:
-    """Add the rows of `patches`, which lie `step` apart, to the canvas."""
+    """Add the rows of `patches` to the canvas."""
     for j in range(len(members)):
-        at, corner = j * step, members[j]
+        at, corner = j * patches.shape[1], members[j]
         for run in runs:
             part = keep_first(load_half(patches, at), length)
             store_half(sums, corner + run, load_half(sums, corner + run) + part)

@@ -35,14 +35,14 @@ def shrink_groups(
     """
     count, size, step = matches.shape[1], len(runs) * length, scratch.shape[2]
     patches, turned, gram, gain = scratch[0], scratch[1], scratch[2], scratch[3]
-    spare, result, mean, weight = scratch[4], scratch[5], scratch[6, 0], scratch[6, 1]
+    spare, result, mean, noises = scratch[4], scratch[5], scratch[6, 0], scratch[6, 1]
     # Marchenko and Pastur: the largest eigenvalue that unit noise alone gives Y Y'.
     edge = np.float32((np.sqrt(count) + np.sqrt(size)) ** 2)
     for members in matches:
         noise, restored = np.float32(0), members[:solved]
-        for corner in restored:
-            noise += variance[corner if len(variance) > 1 else 0]
-        noise = noise / np.float32(solved) + np.float32(1e-12)
+        for j in range(solved):
+            noises[j] = variance[members[j] if len(variance) > 1 else 0] + np.float32(1e-12)
+            noise += noises[j] / np.float32(solved)
         gather(image, members, runs, length, patches)
         centre(patches, count, size, mean)
         white = patches
@@ -64,13 +64,15 @@ def shrink_groups(
         multiply(gain, patches, result, solved, count, size)
         # The fewer components a group keeps, the less noise is left in it.
         trust = np.float32(1) / (np.float32(1) + max(trace(gain, count), np.float32(0)))
-        for at in range(0, size, LANES):
-            share, level = load(taper, at) * trust, load(mean, at)
-            store(weight, at, share)
-            for j in range(solved):
-                store(result, j * step + at, (load(result, j * step + at) + level) * share)
-        scatter(result, step, restored, runs, length, sums)
-        scatter(weight, 0, restored, runs, length, weights)
+        for j in range(solved):
+            # A patch whose noise is unlike the group's was smoothed too much or too little.
+            fit = trust * (min(noises[j], noise) / max(noises[j], noise)) ** 2
+            for at in range(0, size, LANES):
+                share, place = load(taper, at) * fit, j * step + at
+                store(spare, place, share)
+                store(result, place, (load(result, place) + load(mean, at)) * share)
+        scatter(result, restored, runs, length, sums)
+        scatter(spare, restored, runs, length, weights)
 
 
 @helper
