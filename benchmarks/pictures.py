@@ -23,7 +23,9 @@ def mosaic(images: list[np.ndarray], height: int, width: int) -> np.ndarray:
         image[(len(image) - side) // 2 :, (image.shape[1] - side) // 2 :][:side, :side]
         for image in images
     )
-    rows = [np.hstack([next(middles) for _ in range(0, width, side)]) for _ in range(0, height, side)]
+    rows = [
+        np.hstack([next(middles) for _ in range(0, width, side)]) for _ in range(0, height, side)
+    ]
     return np.vstack(rows)[:height, :width]
 
 

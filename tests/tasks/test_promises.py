@@ -129,6 +129,21 @@ def test_integers_are_clamped_not_wrapped(task):
     assert result[:, :third].max() < 10_000 and result[:, -third:].min() > 55_000
 
 
+@cases()
+@pytest.mark.parametrize("marker", [-3.4e38, 9.96921e36])
+def test_an_undeclared_marker_of_gaps_is_one(task, marker):
+    image = scene(5).astype(np.float32)
+    image[5:8, 5:8] = np.nan
+    result = task(np.nan_to_num(image, nan=marker))
+    assert np.array_equal(result, np.nan_to_num(task(image), nan=marker))
+
+
+def test_values_far_beyond_those_of_the_sampled_windows_do_not_overflow():
+    bell = np.exp(-np.square(np.indices((1500, 1500)) - 40.0).sum(axis=0) / 1800)
+    result = pf.upscale(bell, (1, 1.5), effort="fast")
+    assert np.isfinite(result).all() and result.max() == pytest.approx(1, abs=0.01)
+
+
 def test_progress_rises_to_one():
     shares = []
     pf.fill(np.where(np.tri(1400, 700, -1390), np.nan, 1), progress=shares.append, effort="fast")

@@ -1,5 +1,7 @@
 """The entry point, and the one place where an error becomes a line and a status."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -57,6 +59,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command. The status is 0, 1 for a failure, 2 for wrong usage or 130 for Ctrl-C."""
     if arguments is None and threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so drafts are removed then too
+        # Numba's imports make a million objects that the collector would walk again and again.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     words = list(sys.argv[1:] if arguments is None else arguments)
     debugging = bool(os.environ.get("PIXELFIT_DEBUG"))
     try:

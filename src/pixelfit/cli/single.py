@@ -117,7 +117,7 @@ def _check_formats(order: Order, route: Route, image: Raster) -> None:
 def _count_gaps(order: Order, image: Raster, result: Raster) -> None:
     if left := np.count_nonzero(gaps_of(result.arranged("TZYXC")).any(axis=-1)):
         _log.info("%s pixels were left empty", f"{left:,}")
-    elif not (order.mask or image.alpha or gaps_of(image.pixels).any()):
+    elif not (order.mask or gaps_of(image.pixels).any()) and np.array_equal(image, result):
         _log.warning("there was nothing to fill; --mask FILE says which pixels are missing")
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import fft
 
 _CONJUGATE_STEPS = 4
 
@@ -67,9 +66,13 @@ class Blur:
         return [axis for axis in (-3, -2, -1) if self.psf.shape[axis] > 1] or [-1]
 
     def _fast_size(self, shape: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(fft.next_fast_len(shape[axis], real=True) for axis in self._axes)
+        from scipy.fft import next_fast_len
+
+        return tuple(next_fast_len(shape[axis], real=True) for axis in self._axes)
 
     def _transfer(self, size: tuple[int, ...]) -> np.ndarray:
+        from scipy import fft
+
         if size not in self._transfers:
             room = [(0, 0)] * 3
             for axis, length in zip(self._axes, size, strict=True):
@@ -79,5 +82,7 @@ class Blur:
         return self._transfers[size]
 
     def _filter(self, values: np.ndarray, gain: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+        from scipy import fft
+
         filtered = fft.irfftn(fft.rfftn(values, size, self._axes) * gain, size, self._axes)
         return filtered[tuple(map(slice, values.shape))]

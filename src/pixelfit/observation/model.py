@@ -28,6 +28,7 @@ class Observation:
     spacing: tuple[float, ...] = (1.0, 1.0, 1.0)  # of the samples, relative to the finest axis
     temporal: bool = False  # Z counts the frames of one shot
     robust: bool = False  # the noise has heavy tails; the outliers found so far are gaps
+    keeps_gaps: bool = False  # estimates inside them are thrown away, so rough ones will do
 
     @property
     def shape(self) -> tuple[int, ...]:

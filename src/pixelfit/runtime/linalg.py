@@ -11,24 +11,43 @@ def multiply(
     a: np.ndarray, b: np.ndarray, out: np.ndarray, rows: int, inner: int, columns: int
 ) -> None:
     """out = a[:rows, :inner] @ b[:inner, :columns], with rows rounded up to 8, columns to 16."""
-    a_step, b_step, out_step = a.shape[1], b.shape[1], out.shape[1]
     for j in range(0, columns, LANES):
-        for i in range(0, rows, 8):
-            # Eight sums at once hide the latency of the multiply-add.
-            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0.0)
-            for m in range(inner):
-                row = load(b, m * b_step + j)
-                at = i * a_step + m
-                s0 += load_one(a, at) * row
-                s1 += load_one(a, at + a_step) * row
-                s2 += load_one(a, at + 2 * a_step) * row
-                s3 += load_one(a, at + 3 * a_step) * row
-                s4 += load_one(a, at + 4 * a_step) * row
-                s5 += load_one(a, at + 5 * a_step) * row
-                s6 += load_one(a, at + 6 * a_step) * row
-                s7 += load_one(a, at + 7 * a_step) * row
-            for offset, value in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
-                store(out, (i + offset) * out_step + j, value)
+        _multiply_strip(a, b, out, j, 0, rows, inner)
+
+
+@helper
+def multiply_symmetric(
+    a: np.ndarray, b: np.ndarray, out: np.ndarray, size: int, inner: int
+) -> None:
+    """`multiply` for a symmetric product, whose upper blocks are copies."""
+    step = out.shape[1]
+    for j in range(0, size, LANES):
+        _multiply_strip(a, b, out, j, j, size, inner)
+        for i in range(j + LANES, size, LANES):
+            transpose_block(out, i * step + j, step, out, j * step + i, step)
+
+
+@helper
+def _multiply_strip(
+    a: np.ndarray, b: np.ndarray, out: np.ndarray, j: int, top: int, rows: int, inner: int
+) -> None:
+    a_step, b_step, out_step = a.shape[1], b.shape[1], out.shape[1]
+    for i in range(top, rows, 8):
+        # Eight sums at once hide the latency of the multiply-add.
+        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0.0)
+        for m in range(inner):
+            row = load(b, m * b_step + j)
+            at = i * a_step + m
+            s0 += load_one(a, at) * row
+            s1 += load_one(a, at + a_step) * row
+            s2 += load_one(a, at + 2 * a_step) * row
+            s3 += load_one(a, at + 3 * a_step) * row
+            s4 += load_one(a, at + 4 * a_step) * row
+            s5 += load_one(a, at + 5 * a_step) * row
+            s6 += load_one(a, at + 6 * a_step) * row
+            s7 += load_one(a, at + 7 * a_step) * row
+        for offset, value in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
+            store(out, (i + offset) * out_step + j, value)
 
 
 @helper

@@ -18,6 +18,8 @@ from .source import Source, Units
 if TYPE_CHECKING:
     from ..uncertainty import ErrorModel
 
+_LARGEST = 1e6  # normalised; a tile that the samples did not foresee must not overflow float32
+
 
 class Restored(NamedTuple):
     """(B, C, Z, Y, X) arrays of the output."""
@@ -64,6 +66,12 @@ class Observer:
         scale, offset = self.units.scale.ravel(), self.units.offset.ravel()
         return None if self.noise is None else self.noise.rescaled(scale, offset)
 
+    def widened(self, factor: float) -> "Observer":
+        """With units that make normalised values so many times smaller."""
+        gains = np.full(len(self.units.scale), 1 / factor)
+        noise = None if self.noise is None else self.noise.rescaled(gains, 0 * gains)
+        return Observer(self.request, replace(self.units, scale=self.units.scale * factor), noise)
+
     def observe_samples(self, samples: Sequence[Source]) -> list[Observation]:
         scales, kind = self.request.sampling.scales, self.request.sampling.kind
         return [self.observe(s, Sampling.of(s.extent[1:], scales, kind)) for s in samples]
@@ -100,6 +108,7 @@ class Observer:
             spacing=request.spacing,
             temporal=request.layout.temporal,
             robust=request.robust,
+            keeps_gaps=not (request.fills or request.robust),
         )
 
 
@@ -152,6 +161,9 @@ class Job:
                 None if self.errors is None else np.full(kept.shape, np.nan, request.std_dtype)
             )
             return Restored(kept.astype(request.dtype), np.ones(kept.shape, bool), unknown)
+        if (excess := units.peak(block.pixels[0], given) / _LARGEST) > 1:
+            wider = replace(self, observer=self.observer.widened(2 * excess))
+            return wider.run(block, core, None if backdrop is None else backdrop / (2 * excess))
         observation = self.observer.observe(block, sampling, backdrop)
         estimate = self.estimate(observation)
         pixels = units.restore(estimate[inner], request.dtype, request.gain)

@@ -10,6 +10,9 @@ from ..observation.model import SPREAD
 from ..runtime.tiles import Region
 from . import checks
 
+# netCDF's fill value, and the largest float32 and float64 as headers round them.
+_MARKERS = ((9.969e36, 9.97e36), (3.399e38, 3.403e38), (1.79e308, np.inf))
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -34,7 +37,7 @@ class Source:
         return Source(*(None if part is None else part[index] for part in parts))
 
     def known(self) -> np.ndarray:
-        known = np.isfinite(np.ma.getdata(self.pixels))
+        known = _are_measurements(np.ma.getdata(self.pixels))
         if np.ma.isMaskedArray(self.pixels):
             known &= ~np.ma.getmaskarray(self.pixels)
         if self.missing is not None:
@@ -42,6 +45,18 @@ class Source:
         if self.noise is not None:
             known &= np.isfinite(self.noise)
         return known
+
+
+def _are_measurements(values: np.ndarray) -> np.ndarray:
+    """False for NaN, infinities and the huge numbers that mark gaps even where no header says so."""
+    if values.dtype.kind != "f" or values.dtype.itemsize < 4:
+        return np.isfinite(values)
+    sizes = np.abs(values)
+    known = sizes < _MARKERS[0][0]
+    if (huge := np.isfinite(sizes) & ~known).any():
+        rest = sizes[huge].astype(float)
+        known[huge] = ~np.any([(low <= rest) & (rest <= high) for low, high in _MARKERS], axis=0)
+    return known
 
 
 def require_known(source: Source) -> None:
@@ -77,6 +92,14 @@ class Units:
         # Colours keep their balance; bands in other units, or far dimmer, get their own scale.
         spread[(spread > widest / 4) | (spread == 0)] = widest
         return cls(np.reshape(offsets, (-1, 1, 1, 1)), spread.reshape(-1, 1, 1, 1) / SPREAD)
+
+    def peak(self, pixels: np.ndarray, known: np.ndarray) -> float:
+        """The largest size of a known (C, Z, Y, X) value, once normalised."""
+        if pixels.dtype.kind != "f" and pixels.dtype.itemsize <= 2:
+            return 0.0  # too few digits to matter
+        values = np.ma.getdata(pixels) if known.all() else np.where(known, pixels, self.offset)
+        ends = np.array([end(values, axis=(1, 2, 3), keepdims=True) for end in (np.min, np.max)])
+        return float(np.max(np.abs(ends - self.offset) / self.scale))
 
     def normalise(self, pixels: np.ndarray, known: np.ndarray) -> np.ndarray:
         """Float32 values with 0 in the gaps."""

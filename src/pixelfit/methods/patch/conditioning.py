@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...runtime.compile import helper, inline, kernel
-from ...runtime.linalg import multiply, trace, transpose
+from ...runtime.linalg import multiply_symmetric, trace, transpose
 from ...runtime.simd import (
     LANES,
     Vector,
@@ -60,7 +60,7 @@ def condition_groups(
         gather(image, members, runs, length, patches)
         centre(patches, count, size, mean)
         transpose(patches, turned, count, size)
-        multiply(turned, patches, covariance, size, count, size)
+        multiply_symmetric(turned, patches, covariance, size, count)
         contrast = trace(covariance, size) / (count * size * typical) + 1e-3
         amount = strength * contrast**adaptivity
         for i in range(size):

@@ -15,7 +15,7 @@ from .canvas import Canvas
 from .channels import detail_covariance
 from .examples import Doubler
 from .matching import OUTSIDE, find_matches
-from .recipes import RECIPES, Recipe
+from .recipes import RECIPES, Recipe, Team
 from .stages import Stages
 from .stationary import Stationary
 from .windows import around
@@ -45,11 +45,14 @@ class Patch:
         # A plain guess serves for gaps that the samples did not show.
         guess = Stationary(step_variance=covariance[0, 0] / 8)
         stages = Stages(_for_axes(recipe, first), covariance, noise, guess)
-        if first.sampling.picks_pixels or any(sample.known is not None for sample in samples):
+        if first.keeps_gaps and not first.sampling.picks_pixels:
+            stages = replace(stages, recipe=replace(stages.recipe, gaps=_rough_gaps(first)))
+        elif first.sampling.picks_pixels or any(sample.known is not None for sample in samples):
             stages = _for_gaps(replace(stages, stationary=Stationary.fit(samples)), samples)
         if max(first.sampling.scales[1:]) == 1 or first.sampling.kind == "decimate":
             return stages
-        quick = replace(stages, recipe=_for_axes(RECIPES["fast"], first))
+        hasty = replace(_for_axes(RECIPES["fast"], first), gaps=_rough_gaps(first))
+        quick = replace(stages, recipe=hasty)
         images = parallel_map(lambda s: stages.components.forward(quick.clean(s))[0], samples)
         sizes = recipe.examples, recipe.inducing
         doubler = Doubler.fit(list(images), first.sampling.kind, stages.level, *sizes)
@@ -63,6 +66,10 @@ def _for_axes(recipe: Recipe, sample: Observation) -> Recipe:
         return recipe
     before, after = np.array(sample.spacing), np.divide(sample.spacing, sample.sampling.scales)
     return adaptation.for_volume(recipe, before[0] / before[1:].min(), after[0] / after[1:].min())
+
+
+def _rough_gaps(sample: Observation) -> Team:
+    return adaptation.for_density(_for_axes(RECIPES["fast"], sample).gaps, 1)
 
 
 def _for_gaps(stages: Stages, samples: Sequence[Observation]) -> Stages:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...runtime.compile import helper, kernel
-from ...runtime.linalg import invert, multiply, trace, transpose
+from ...runtime.linalg import invert, multiply, multiply_symmetric, trace, transpose
 from ...runtime.simd import LANES, load, store
 from .groups import centre, gather, scatter
 
@@ -50,7 +50,7 @@ def shrink_groups(
             white = result
             multiply(patches, whitener, white, count, size, size)
         transpose(white, turned, count, size)
-        multiply(white, turned, gram, count, size, count)
+        multiply_symmetric(white, turned, gram, count, size)
         energy = trace(gram, count)
         contrast = energy / (np.float32(count * size) * noise) + np.float32(1e-6)
         ridge = np.float32(strength) * edge * noise * contrast ** np.float32(adaptivity)
@@ -59,7 +59,7 @@ def shrink_groups(
         invert(gram, count)
         _affine(gram, response[0], response[1], gain, count)
         for coefficient in response[2:]:
-            multiply(gram, gain, spare, count, count, count)
+            multiply_symmetric(gram, gain, spare, count, count)
             _affine(spare, np.float32(1), coefficient, gain, count)
         multiply(gain, patches, result, solved, count, size)
         # The fewer components a group keeps, the less noise is left in it.
