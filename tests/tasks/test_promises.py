@@ -122,6 +122,17 @@ def test_exact_data_need_no_denoising(task):
     assert np.array_equal(task(scene() / 7, noise=0), scene() / 7)
 
 
+@cases("denoise")
+@pytest.mark.parametrize("means", [(0.5,), (2, 20, 200)])
+def test_low_counts_keep_their_mean_and_lose_their_noise(task, means):
+    counts = np.random.default_rng(0).poisson(np.repeat(means, 80), (100, 80 * len(means))) * 1.0
+    result = task(counts)
+    for start in range(10, counts.shape[1], 80):
+        part = np.s_[:, start : start + 60]
+        assert result[part].mean() == pytest.approx(counts[part].mean(), rel=0.015)
+        assert result[part].std() < 0.4 * counts[part].std()
+
+
 @cases("upscale", "deblur")
 def test_integers_are_clamped_not_wrapped(task):
     result = task(np.repeat([[0, 65535]] * 24, 12, axis=1).astype(np.uint16))

@@ -20,6 +20,7 @@ class Noise:
 
     std: np.ndarray
     correlation: np.ndarray | None = None
+    curves: "tuple[Curve, ...] | None" = None  # from which `std` came, if it follows the signal
 
     @classmethod
     def white(cls, std: float, channels: int) -> "Noise":
@@ -131,10 +132,11 @@ class NoiseModel:
             std = (self.margin * self.std).reshape(-1, 1, 1, 1).astype(np.float32)
             return Noise(std, self.correlation)
         std = np.empty(values.shape, np.float32)
+        curves = tuple(replace(c, variances=self.margin**2 * c.variances) for c in self.curves)
         for channel, curve in enumerate(self.curves):
             signal = _signal(values[channel], curve) if curve.varies else np.zeros(1)
             std[channel] = self.margin * np.sqrt(curve(signal))
-        return Noise(std, self.correlation)
+        return Noise(std, self.correlation, curves)
 
     def __str__(self) -> str:
         if not self.std.any():

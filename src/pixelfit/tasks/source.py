@@ -48,7 +48,7 @@ class Source:
 
 
 def _are_measurements(values: np.ndarray) -> np.ndarray:
-    """False for NaN, infinities and the huge numbers that mark gaps even where no header says so."""
+    """False for NaN, infinities and huge numbers that mark gaps even if no header says so."""
     if values.dtype.kind != "f" or values.dtype.itemsize < 4:
         return np.isfinite(values)
     sizes = np.abs(values)

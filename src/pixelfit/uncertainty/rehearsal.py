@@ -122,7 +122,9 @@ def _degrade_and_restore(
     noise = replace(like.noise, std=_shrunk(like.noise.std, extent))
     known = None if like.known is None else _typical_corner(like.known, extent)
     observation = replace(like, sampling=sampling, noise=noise, known=known)
-    values = predicted(observation, truth)
+    # The kernel of "auto" is a compromise that no real input has, so it must be wrong here too.
+    actual = replace(sampling, kind="bicubic") if sampling.kind == "auto" else sampling
+    values = predicted(replace(observation, sampling=actual), truth)
     values = values + _draw(noise, values.shape, random)
     scored = np.ones(truth.shape, bool)
     if known is not None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...observation.gaps import near
 from ...observation.model import Observation
+from ...observation.stabilising import with_mean_of
 from ...runtime.filters import gaussian_blur
 from .fit import Field, fit, fit_across_gaps
 from .recipe import Recipe, steps
@@ -84,9 +85,7 @@ def denoised(observation: Observation, recipe: Recipe, motion: np.ndarray | None
     weights = sample_weights(observation)
     if weights is None or not recipe.guarded:
         return estimate
-    # Photon noise is skewed, so weights and guard shift the mean of low counts: shift it back.
-    removed = (observation.values - estimate) * np.minimum(10 * weights, 1)
-    return estimate + gaussian_blur(removed, (8.0, 8.0))
+    return with_mean_of(estimate, observation.values, np.minimum(10 * weights, 1))
 
 
 def _with_detail_returned(

@@ -1,6 +1,7 @@
 """What the observation asks of the engine: close the gaps, lower the noise, bring back detail."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ...observation.motion import coarse_motion
 from ...observation.multiframe import fuse_frames
 from ...observation.noise import Noise
 from ...observation.sampling import Sampling
+from ...observation.stabilising import stabilised
 from . import uneven
 from .adaptation import across_channels
 from .channels import Components
@@ -83,6 +85,14 @@ class Stages:
         return np.where(known, values, components.backward(filled))
 
     def _denoise(self, values: np.ndarray, observation: Observation) -> np.ndarray:
+        noise = observation.noise
+        if noise.curves is None or noise.correlation is not None:
+            return self._shrink(values, observation)
+        even = Noise(self.noise_std.astype(np.float32).reshape(-1, 1, 1, 1))
+        shrink = partial(self._shrink, observation=replace(observation, noise=even))
+        return stabilised(shrink, values, noise.curves, self.noise_std)
+
+    def _shrink(self, values: np.ndarray, observation: Observation) -> np.ndarray:
         components = Components.of(self.covariance, self.noise_std)
         noise, known = observation.noise, observation.known
         if known is not None:
