@@ -106,3 +106,11 @@ def test_a_flat_input_of_any_size_has_no_slope(shape):
 def test_bad_arguments_are_refused(image, options, message):
     with pytest.raises(ValueError, match=message):
         pf.derivatives(image, **options)
+
+
+def test_a_hole_does_not_widen_the_kernel_elsewhere():
+    terrain = np.random.default_rng(0).normal(size=(80, 80)).cumsum(0).cumsum(1)
+    holed = terrain.copy()
+    holed[20:50, 20:50] = np.nan
+    whole, around = pf.derivatives(terrain), pf.derivatives(holed)
+    assert around.bandwidth == pytest.approx(whole.bandwidth, rel=0.3)

@@ -8,14 +8,16 @@ import numpy as np
 
 from ...observation.model import Observation
 from ...observation.samples import crops
+from ...runtime.filters import gaussian_blur
 from ...runtime.threads import parallel_map
 from . import choice, stages
 from .fit import Field, Window, fit
 from .recipe import NARROWEST, Recipe, steps
 from .risk import Probe
 
-# Filled gaps count this little, so they matter only where measured samples leave the fit open.
-_GAP_WEIGHT = 1e-3
+# What filled gaps count. At a measured sample they only settle what is left open; inside a hole
+# they must also keep the fit from running wild.
+_GAP_WEIGHT, _WEIGHT_IN_GAPS = 1e-3, 0.05
 _RATIO = 2 ** (1 / 3)
 _MOST_MEMBERS = 20_000  # of a window chosen from the data
 
@@ -26,8 +28,12 @@ def window_for(observation: Observation, bandwidth: float) -> Window:
 
 def coefficients(observation: Observation, bandwidth: float) -> np.ndarray:
     """The (terms, C, Z, Y, X) quadratic at each sample, per sample. Gaps must hold good guesses."""
-    field = Field(observation.values, _weights(observation))
-    return fit(field, window_for(observation, bandwidth), 2).coefficients
+    values, window = observation.values, window_for(observation, bandwidth)
+    measured = fit(Field(values, _weights(observation)), window, 2).coefficients
+    if observation.known is None:
+        return measured
+    inside = fit(Field(values, _weights(observation, _WEIGHT_IN_GAPS)), window, 2).coefficients
+    return np.where(observation.known, measured, inside)
 
 
 def choose_bandwidth(samples: Sequence[Observation]) -> float:
@@ -37,8 +43,7 @@ def choose_bandwidth(samples: Sequence[Observation]) -> float:
     the two share of the noise is measured with a probe. The best width for the value is larger.
     """
     filling = choice.for_filling(samples, False, "balanced")
-    gappy = any(sample.known is not None for sample in samples)
-    bandwidth = filling.bandwidth if gappy else NARROWEST
+    bandwidth = NARROWEST * _sample_distance(samples)
     parts = [crop for crop in crops(samples, 3, 192 * 192) if crop.noise.std.any()]
     if not parts:
         return bandwidth
@@ -58,6 +63,16 @@ def choose_bandwidth(samples: Sequence[Observation]) -> float:
     return bandwidth
 
 
+def _sample_distance(samples: Sequence[Observation]) -> float:
+    """Between a typical known sample and its neighbours; a hole elsewhere does not change it."""
+    shares = []
+    for sample in samples:
+        known = np.ones((1, 1, 1, 1), bool) if sample.known is None else sample.known
+        local = gaussian_blur(known.astype(np.float32), (2.0,) * len(steps(sample)))
+        shares.append(np.median(local[known]) if known.any() else 1)
+    return float(np.mean(shares)) ** (-1 / len(steps(samples[0])))
+
+
 def _probed_slopes(crop: Observation, seed: int, bandwidth: float) -> np.ndarray:
     """The slopes of the values and of the probe's two parts, away from the crop's own border."""
     spacing, window = np.reshape(steps(crop), (-1, 1, 1, 1, 1)), window_for(crop, bandwidth)
@@ -68,6 +83,6 @@ def _probed_slopes(crop: Observation, seed: int, bandwidth: float) -> np.ndarray
     return np.stack([(f.coefficients[1:] * measured / spacing)[inner].ravel() for f in fits])
 
 
-def _weights(observation: Observation) -> np.ndarray | None:
+def _weights(observation: Observation, gaps: float = _GAP_WEIGHT) -> np.ndarray | None:
     weights = stages.sample_weights(observation)
-    return None if weights is None else np.where(weights > 0, weights, np.float32(_GAP_WEIGHT))
+    return None if weights is None else np.where(weights > 0, weights, np.float32(gaps))
