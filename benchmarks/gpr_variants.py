@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from pictures import load, print_row
 
 import pixelfit as pf
 from pixelfit.observation.sampling import Sampling
@@ -64,16 +64,12 @@ def main() -> None:
     parser.add_argument("--scales", type=int, nargs="+", default=[2, 3, 4])
     parser.add_argument("--time", action="store_true")
     options = parser.parse_args()
-    paths = sorted(options.folder.glob("*.png"))
-    if not paths:
-        parser.error(f"{options.folder} holds no PNG images")
-    images = [np.array(Image.open(path).convert("RGB")) for path in paths]
-    print("| Variant |", " | ".join(f"x{scale}" for scale in options.scales), "|")
-    print("| --- " * (1 + len(options.scales)) + "|")
+    images = load(options.folder, "RGB")
+    print_row(["Variant", *(f"x{scale}" for scale in options.scales)], heading=True)
     for name, upscale in VARIANTS.items():
         upscale(images[0][:32, :32], 2)  # compiles
         cells = (measure(upscale, images, scale, options.time) for scale in options.scales)
-        print(f"| {name} |", " | ".join(cells), "|", flush=True)
+        print_row([name, *cells])
 
 
 if __name__ == "__main__":

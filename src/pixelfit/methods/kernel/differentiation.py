@@ -43,7 +43,7 @@ def choose_bandwidth(samples: Sequence[Observation]) -> float:
     the two share of the noise is measured with a probe. The best width for the value is larger.
     """
     filling = choice.for_filling(samples, False, "balanced")
-    bandwidth = NARROWEST * _sample_distance(samples)
+    bandwidth = NARROWEST + 0.8 * max(_sample_distance(samples) - 1, 0) ** 0.5
     parts = [crop for crop in crops(samples, 3, 192 * 192) if crop.noise.std.any()]
     if not parts:
         return bandwidth

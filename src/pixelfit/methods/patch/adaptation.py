@@ -21,14 +21,14 @@ def for_frames(recipe: Recipe) -> Recipe:
 
 def for_volume(recipe: Recipe, thickness: float, final: float) -> Recipe:
     """Patches span slices, which are `thickness` pixels apart in the input and `final` after."""
-    solid = ((3, 4, 4),) if thickness < _THICK else ((2, 4, 6), (2, 6, 4))
+    solid = ((3, 4, 4), (4, 3, 4), (4, 4, 3)) if thickness < _THICK else ((2, 4, 6), (2, 6, 4))
     small = ((3, 3, 3),) if final < _THICK else ((2, 4, 4),)
     sought = {"search": (3, 8, 16), "reduced_search": (3, 8, 16), "reduction": (1.3, 1.3, 1.3)}
     return replace(
         recipe,
         gaps=_all(recipe.gaps, patches=((4, 4, 4),), search=(9, 8, 16)),
         smooth_gaps=_all(recipe.smooth_gaps, patches=((5, 5, 5),), search=(5, 8, 16)),
-        noise=_all(recipe.deep_noise, patches=solid, search=(9, 8, 16)),
+        noise=_all(recipe.deep_noise, patches=solid, search=(9, 16, 16)),
         detail=_all(recipe.detail, patches=small, **sought),
         blur=_all(recipe.blur, patches=solid, **sought),
     )
