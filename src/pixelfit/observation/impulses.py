@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..runtime.filters import gaussian_blur
+from ..runtime.filters import dilated, gaussian_blur
 from .shapes import DIRECTIONS, either_side, is_star, without_lines
 from .surroundings import Surroundings
 
@@ -59,15 +59,7 @@ def random_impulses(
 
 def _is_highest(values: np.ndarray) -> np.ndarray:
     """Whether each value is the highest within 7 pixels."""
-    highest = values
-    for step in (1, 2, 4):
-        for axis in (1, 2):
-            lines = np.moveaxis(highest, axis, 0)
-            wider = lines.copy(order="K")
-            np.maximum(wider[step:], lines[:-step], out=wider[step:])
-            np.maximum(wider[:-step], lines[step:], out=wider[:-step])
-            highest = np.moveaxis(wider, 0, axis)
-    return values == highest
+    return values == dilated(values, (7, 7))
 
 
 def _sum_of_neighbours(values: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ _LEAST_ERROR = 0.8  # of a moved sample
 _LEAST_DETAIL = 6.0  # of the estimate's error
 
 
-def neighbour_flows(values: np.ndarray, frames: int = 3) -> list[Flows]:
+def _neighbour_flows(values: np.ndarray, frames: int) -> list[Flows]:
     """For each frame of a (C, Z, Y, X) shot, the flows to it from so many on either side."""
     grey = brightness(values)
     pairs = [pair for z in range(len(grey) - 1) for pair in ((z, z + 1), (z + 1, z))]
@@ -36,22 +36,17 @@ def neighbour_flows(values: np.ndarray, frames: int = 3) -> list[Flows]:
     return list(parallel_map(lambda z: _flows_towards(z, grey, steps, frames), range(len(grey))))
 
 
-def fuse_frames(
-    estimate: np.ndarray,
-    observation: Observation,
-    flows: list[Flows] | None = None,
-    iterations: int = 8,
-) -> np.ndarray:
-    """Correct each frame of a shot's (C, Z, Y, X) enlargement by its neighbours' samples.
+def fuse_frames(estimate: np.ndarray, observation: Observation, frames: int) -> np.ndarray:
+    """Correct each frame of a shot's enlargement by the samples of so many `frames` each way.
 
     What each frame reduces to does not change, and neither does a scene that stands still.
     """
     if estimate.shape[1] == 1:
         return estimate
-    towards = flows or neighbour_flows(observation.values)
+    towards = _neighbour_flows(observation.values, frames)
 
     def fused(z: int) -> np.ndarray:
-        return _fused_frame(estimate[:, z], observation, towards[z], iterations)
+        return _fused_frame(estimate[:, z], observation, towards[z], 2 + 2 * frames)
 
     return np.stack(list(parallel_map(fused, range(len(towards)))), axis=1)
 

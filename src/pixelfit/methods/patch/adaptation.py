@@ -52,7 +52,8 @@ def across_channels(team: Team, channels: int) -> Team:
     """Channels with gaps of their own fill each other's, in small joint patches."""
     depth = min(team[0].patches[0][0], 2)
     sides = (4, 4) if depth > 1 else (6, 6) if channels <= 3 else (5, 6)
-    return _all(team, joint=True, patches=((depth, *sides),))
+    solved = -(-team[0].solved // 2)
+    return _all(team, joint=True, patches=((depth, *sides),), solved=solved)
 
 
 def _all(team: Team, **changes: Any) -> Team:

@@ -21,6 +21,7 @@ class Recipe:
     blur: Team
     examples: int = 6000
     inducing: int = 128
+    fused: int = 3  # frames on either side whose samples add to an enlarged one
 
 
 def flat(*sides: tuple[int, int]) -> tuple[Shape, ...]:
@@ -170,6 +171,7 @@ _FAST = Recipe(
     ),
     examples=4000,
     inducing=64,
+    fused=1,
 )
 _BALANCED = Recipe(
     gaps=(_GAPS,),

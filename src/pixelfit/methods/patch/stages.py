@@ -54,7 +54,9 @@ class Stages:
         if observation.sampling.picks_pixels:
             return self.close_gaps(_as_gaps(values, observation))
         enlarged = self._enlarge(self._with_grain(values, observation), observation)
-        return fuse_frames(enlarged, observation) if observation.temporal else enlarged
+        if observation.temporal:
+            return fuse_frames(enlarged, observation, self.recipe.fused)
+        return enlarged
 
     def clean(self, observation: Observation) -> np.ndarray:
         """The samples themselves, without gaps or noise."""
