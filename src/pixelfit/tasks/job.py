@@ -59,6 +59,9 @@ class Observer:
         from ..observation.estimation import estimate_noise_model
 
         model = estimate_noise_model(exact.observe_samples(samples))
+        if request.blur is not None and request.dtype.kind != "f" and model.curves is None:
+            # Rounding is noise too. Texture may hide it, and deconvolution would bring it out.
+            model = replace(model, std=np.maximum(model.std, gain / np.sqrt(12)))
         return cls(request, units, model if request.sampling.is_identity else model.doubted())
 
     @property

@@ -113,6 +113,12 @@ def test_texture_that_looks_like_camera_noise_survives_upscaling():
     assert psnr(pf.upscale(small, 2), truth) > psnr(spline(small, (2, 2, 1)), truth) - 0.5
 
 
+def test_rounding_that_texture_hides_is_not_deconvolved():
+    truth = data.gravel()[:128, :128] * 1.0
+    blurred = ndimage.gaussian_filter(truth, 0.8).round().astype(np.uint8)
+    assert psnr(pf.deblur(blurred, 0.8), truth) > psnr(blurred, truth) + 8
+
+
 def test_a_smooth_field_is_filled_better_than_by_a_thin_plate():
     field = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 300, (96, 96)), 4)
     sparse = degrade.punctured(field, 0.8)
