@@ -1,6 +1,6 @@
 """Peak memory and time of the command on a generated clip, and on one ten times as long.
 
-python benchmarks/video_memory.py [--frames 100] [--size 360 640]
+python benchmarks/video_memory.py [--frames 80] [--size 180 320]
 """
 
 import argparse
@@ -45,8 +45,8 @@ def cost(*words: object) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--frames", type=int, default=100)
-    parser.add_argument("--size", type=int, nargs=2, default=[360, 640])
+    parser.add_argument("--frames", type=int, default=80)
+    parser.add_argument("--size", type=int, nargs=2, default=[180, 320])
     arguments = parser.parse_args()
     counts = arguments.frames, 10 * arguments.frames
     print_row(["Command", *(f"{n:,} frames, MiB" for n in counts), "Frames a second"], heading=True)
