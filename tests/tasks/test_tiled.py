@@ -23,5 +23,5 @@ TRUTH = data.camera()[100:292, 160:352].astype(float)
 )
 def test_small_tiles_lose_next_to_nothing(monkeypatch, task, image):
     whole = psnr(task(image), TRUTH)
-    monkeypatch.setattr(tiled, "tiles", lambda request: split(request.extent, (1, 1, 50, 50)))
+    monkeypatch.setattr(tiled, "tiles", lambda request, _: split(request.extent, (1, 1, 50, 50)))
     assert psnr(task(image), TRUTH) > whole - 0.25

@@ -15,11 +15,11 @@ from .source import Source, with_channels
 Progress = Callable[[float], object]
 
 
-def tiles(request: Request) -> list[Region]:
+def tiles(request: Request, channels: int) -> list[Region]:
     """Regions of the input that depend on its shape alone, so that threads cannot change a bit."""
     extent, sampling = request.extent, request.sampling
     least, most = (640**2, 1024**2) if extent[1] == 1 else (1024**2, 2048**2)
-    volume = np.clip(np.prod(sampling.shape, dtype=float) / 4, least, most)
+    volume = np.clip(np.prod(sampling.shape, dtype=float) / 4, least, most) / max(channels / 4, 1)
     # Margins are restored twice. They are least when each side is the same number of reaches.
     reach = np.clip(request.reach[1:], 1, extent[1:])
     reaches = sides_for(
@@ -48,7 +48,7 @@ def run_tiles(job: Job, source: Source, progress: Progress | None = None) -> Res
             if whole is not None:
                 whole[with_channels(request.span(core))] = part
 
-    cores = tiles(request)
+    cores = tiles(request, shape[1])
     for done, _ in enumerate(parallel_map(restore, cores), 1):
         if progress:
             progress(done / len(cores))

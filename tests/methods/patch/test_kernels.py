@@ -1,5 +1,7 @@
 """Matching and the two group regressions against dense NumPy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -7,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pixelfit.methods.patch import conditioning, shrinkage, windows
 from pixelfit.methods.patch.canvas import Canvas
 from pixelfit.methods.patch.matching import OUTSIDE, find_matches
+from pixelfit.methods.patch.recipes import RECIPES
 from pixelfit.methods.patch.schedule import Schedule
 from pixelfit.runtime.simd import aligned_zeros
 
@@ -50,6 +53,12 @@ def test_windows_follow_the_motion_and_map_into_the_reduced_copy():
     assert places(canvas, reduced.origins[0]).tolist() == [[5 + 2, 23 - 4, 23 - 8]]
 
 
+@pytest.mark.parametrize("change", [{"search": (1, 20, 20)}, {"group": 0}, {"solved": -1}])
+def test_settings_that_the_kernels_cannot_run_are_refused(change):
+    with pytest.raises(ValueError, match=r"must be|needs"):
+        replace(RECIPES["fast"].noise[0], **change)
+
+
 class Group:
     """Ten patches of 5 x 6 pixels side by side, so that no two overlap."""
 
@@ -72,7 +81,7 @@ def test_shrinkage_is_the_posterior_mean_under_the_groups_gaussian(correlated):
     mixing = np.eye(30) + 0.1 * correlated * noise(30, 30, seed=1)
     whitener = np.pad(mixing, ((0, 0), (0, 2))) if correlated else np.zeros((0, 0))
     sums, weights = Group.canvas.blank(1), Group.canvas.blank(1)
-    plain = Schedule(passes=1, patches=(), stride=1, search=(), group=1, strength=(1, 1))
+    plain = Schedule(passes=1, patches=(), stride=1, search=(1, 8, 16), group=1, strength=(1, 1))
     shrinkage.shrink_groups(
         Group.placed(patches), np.float32([variance]), whitener.astype(np.float32),
         Group.members, 7, *Group.layout, np.ones(32, np.float32), plain.polynomial, strength, 0.0,

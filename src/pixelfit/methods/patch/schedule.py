@@ -36,6 +36,17 @@ class Schedule:
     elongation: float = 40.0  # of the prior along the cleanest edges
     floor: float = 10.0  # of a pixel's variance in aggregation, in steps of the prior
 
+    def __post_init__(self) -> None:
+        # The kernels check no bounds.
+        for slices, rows, columns in (self.search, self.reduced_search):
+            if min(slices, rows, columns) < 1 or rows % 8 or columns % 16:
+                raise ValueError("a search needs Y in eights and X in sixteens, as (1, 24, 32)")
+        sides = [side for patch in self.patches for side in patch]
+        if min(self.passes, self.stride, self.group, self.rematch, *sides) < 1:
+            raise ValueError("passes, stride, group, rematch and a patch's sides must be 1 or more")
+        if min(self.solved, self.reduced) < 0:
+            raise ValueError("solved and reduced count patches, so they must be 0 or more")
+
     def at(self, span: tuple[float, float], step: int) -> float:
         """The value for a pass, on the geometric way from the first to the last."""
         return span[0] * (span[1] / span[0]) ** (step / max(self.passes - 1, 1))
