@@ -66,6 +66,12 @@ def test_an_enlargement_reduces_to_its_input(sampling, scale):
     assert degrade.reduced(large, scale, sampling)[1] == pytest.approx(small, abs=0.5)
 
 
+def test_shading_does_not_turn_into_facets_at_x8():
+    cheek = data.astronaut()[112:136, 190:214].mean(axis=2)
+    bends = [ndimage.laplace(large) for large in (pf.upscale(cheek, 8, noise=0), spline(cheek, 8))]
+    assert bends[0].std() < 3.5 * bends[1].std()
+
+
 def test_a_step_does_not_ring():
     step = degrade.reduced(100.0 * (np.tensordot([0.3, 1], np.indices((160, 160)), 1) > 101), 4)[1]
     large = pf.upscale(step, 4, noise=0, sampling="bicubic")

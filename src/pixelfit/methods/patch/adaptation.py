@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from .recipes import Recipe, Team, flat
+from .schedule import Schedule
 
 _THICK = 2.5  # slices further apart than so many pixels have less in common
 
@@ -46,6 +47,28 @@ def for_density(team: Team, density: float) -> Team:
             each = replace(each, patches=flat((6, 6), (5, 7), (7, 5)), stride=each.stride - 1)
         schedules.append(each)
     return tuple(schedules)
+
+
+def for_octave(team: Team, scale: float) -> Team:
+    """Far beyond the samples, matches from a reduced copy would turn shading into facets."""
+    if scale < 3.5:
+        return team
+    # Up to x4, a mean with gentle schedules hides the facets of the others.
+    return tuple(s if number % 2 and scale < 4.5 else _gentle(s) for number, s in enumerate(team))
+
+
+def _gentle(schedule: Schedule) -> Schedule:
+    return replace(
+        schedule,
+        passes=max(schedule.passes // 2, 1),
+        group=schedule.group + schedule.reduced,
+        reduced=0,
+        strength=(1.0, 0.3),
+        adaptivity=0.0,
+        momentum=0.3,
+        relax=1.0,
+        response=(),
+    )
 
 
 def across_channels(team: Team, channels: int) -> Team:

@@ -12,7 +12,7 @@ from ...observation.noise import Noise
 from ...observation.sampling import Sampling
 from ...observation.stabilising import stabilised
 from . import uneven
-from .adaptation import across_channels
+from .adaptation import across_channels, for_octave
 from .channels import Components
 from .conditioning import GAP
 from .engine import Guide, iterate
@@ -143,9 +143,8 @@ class Stages:
 
         regression = Shrinkage.uniform(self.level**2 / 16, len(data))
         guide = Guide(self.components.matched, motion=motion)
-        return return_to_data(
-            iterate(estimate, self.recipe.detail, return_to_data, regression, guide)
-        )
+        team = for_octave(self.recipe.detail, max(grid.scales[1:]))
+        return return_to_data(iterate(estimate, team, return_to_data, regression, guide))
 
     def _deblur(self, observation: Observation) -> np.ndarray:
         blur, known, components = observation.blur, observation.known, self.components
