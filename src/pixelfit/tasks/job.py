@@ -11,6 +11,7 @@ from ..observation.gaps import DEEP, near, smooth_guess
 from ..observation.model import Observation
 from ..observation.noise import Noise, NoiseModel
 from ..observation.sampling import Sampling
+from ..observation.stopband import with_stopped_noise
 from ..runtime.tiles import Region, within
 from .request import Request
 from .source import Source, Units
@@ -58,10 +59,13 @@ class Observer:
             return exact
         from ..observation.estimation import estimate_noise_model
 
-        model = estimate_noise_model(exact.observe_samples(samples))
-        if request.blur is not None and request.dtype.kind != "f" and model.curves is None:
-            # Rounding is noise too. Texture may hide it, and deconvolution would bring it out.
-            model = replace(model, std=np.maximum(model.std, gain / np.sqrt(12)))
+        observations = exact.observe_samples(samples)
+        model = estimate_noise_model(observations)
+        if request.blur is not None:
+            if request.dtype.kind != "f" and model.curves is None:
+                # Rounding is noise too. Texture may hide it, and deconvolution would bring it out.
+                model = replace(model, std=np.maximum(model.std, gain / np.sqrt(12)))
+            model = with_stopped_noise(model, observations)
         return cls(request, units, model if request.sampling.is_identity else model.doubted())
 
     @property

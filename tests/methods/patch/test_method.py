@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import ndimage
 from skimage import data, restoration
 
@@ -123,6 +124,14 @@ def test_rounding_that_texture_hides_is_not_deconvolved():
     truth = data.gravel()[:128, :128] * 1.0
     blurred = ndimage.gaussian_filter(truth, 0.8).round().astype(np.uint8)
     assert psnr(pf.deblur(blurred, 0.8), truth) > psnr(blurred, truth) + 8
+
+
+def test_the_blocks_of_a_smooth_jpeg_are_not_deconvolved(tmp_path):
+    truth = data.cell()[:192, :192]
+    blurred = ndimage.gaussian_filter(truth * 1.0, 2).round().astype(np.uint8)
+    Image.fromarray(blurred).save(tmp_path / "smooth.jpg", quality=75)
+    damaged = pf.read(tmp_path / "smooth.jpg").pixels
+    assert psnr(pf.deblur(damaged, 2), truth) > psnr(damaged, truth) - 0.5
 
 
 def test_a_smooth_field_is_filled_better_than_by_a_thin_plate():
