@@ -28,8 +28,9 @@ def read(raster: Raster, page: "TiffPage") -> Raster:
     if meaning not in _COLOURS:
         name = getattr(meaning, "name", meaning)
         raise ValueError(f"its colours are {name}; convert it to grey, RGB or CMYK")
-    # ImageJ's palette only tints a display.
-    if meaning == _PALETTE and page.colormap is not None and "imagej" not in raster.metadata:
+    if meaning == _PALETTE and "imagej" not in raster.metadata:  # ImageJ's only tints a display
+        if page.colormap is None:
+            raise ValueError("its pixels are indices into a palette that it does not hold")
         return _expanded(raster, page.colormap)
     if isinstance(page.bitspersample, int) and page.bitspersample < 8:
         gain = np.uint8(255 // (2**page.bitspersample - 1))
