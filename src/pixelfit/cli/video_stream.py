@@ -16,7 +16,7 @@ from ..formats.tasking import task_keywords
 from ..formats.video.planes import PlaneFormat, Planes
 from ..formats.video.reading import Clip, Frame, survey
 from ..formats.video.writing import container_for, writing
-from ..observation.between import CONTEXT
+from ..motion.tweening import CONTEXT
 from ..runtime.threads import threads
 from ..tasks import checks
 from ..tasks.execute import progress_callback

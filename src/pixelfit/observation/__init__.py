@@ -1,1 +1,1 @@
-"""How the data came from the truth: operators, gaps and noise."""
+"""How the data came from the truth: the model, its operators and its kinds of noise."""

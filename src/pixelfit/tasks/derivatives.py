@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..methods.kernel import differentiation
 from ..methods.kernel.polynomial import powers
-from ..methods.kernel.recipe import NARROWEST
+from ..methods.kernel.tuning import NARROWEST
 from ..observation.noise import NoiseModel
 from ..runtime.threads import parallel_run, threads
 from ..runtime.tiles import Region, grown, sides_for, split, within

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..observation.between import CONTEXT, frames_between
-from ..observation.cuts import shots
+from ..motion.cuts import shots
+from ..motion.flow import brightness, estimate_flow
+from ..motion.tweening import CONTEXT, frames_between
 from ..observation.gaps import smooth_guess
-from ..observation.motion import brightness, estimate_flow
 from ..runtime.threads import parallel_map, parallel_run, threads
 from ..runtime.tiles import grown, split, within
 from . import checks

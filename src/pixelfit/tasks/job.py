@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from ..estimation.noise.stopband import with_stopped_noise
 from ..methods.base import Restorer
 from ..observation.gaps import DEEP, near, smooth_guess
 from ..observation.model import Observation
 from ..observation.noise import Noise, NoiseModel
 from ..observation.sampling import Sampling
-from ..observation.stopband import with_stopped_noise
 from ..runtime.tiles import Region, within
 from .request import Request
 from .source import Source, Units
@@ -57,7 +57,7 @@ class Observer:
         exact = cls(request, units, NoiseModel.white(0 * gain))
         if request.fills:  # known pixels are kept, and each method allows for noise in its prior
             return exact
-        from ..observation.estimation import estimate_noise_model
+        from ..estimation.noise.estimate import estimate_noise_model
 
         observations = exact.observe_samples(samples)
         model = estimate_noise_model(observations)
@@ -90,7 +90,7 @@ class Observer:
         request, known = self.request, np.ascontiguousarray(block.known()[0])
         values = self.units.normalise(block.pixels[0], known)
         if request.robust:
-            from ..observation.outliers import find_outliers
+            from ..estimation.outliers.find import find_outliers
 
             known &= ~find_outliers(smooth_guess(values, known), known, request.layout.temporal)
         if backdrop is not None:
@@ -143,7 +143,7 @@ class Job:
             return observation.values
         if not observation.temporal:
             return self.restorer(observation)
-        from ..observation.cuts import shots
+        from ..motion.cuts import shots
 
         plane = tuple(slice(0, length) for length in observation.values.shape[2:])
         parts = [

@@ -29,7 +29,7 @@ def local_mean(values: np.ndarray, observation: Observation, sigma: float) -> np
     return gaussian_blur(values.astype(np.float32, copy=False), (along_z, sigma, sigma))
 
 
-class Surroundings:
+class Evidence:
     """Local measures of one estimate, on its own grid. All but `known` are variances."""
 
     def __init__(self, observation: Observation, estimate: np.ndarray) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..observation.model import SPREAD, Observation
 from ..runtime.threads import parallel_map
-from .clues import WIDE, Surroundings, local_mean
+from .clues import WIDE, Evidence, local_mean
 from .regression import Correction
 from .rehearsal import Restore, rehearse
 
@@ -37,7 +37,7 @@ class ErrorModel:
         variance = np.zeros_like(estimate)
         if observation.is_exact and observation.known is None:
             return variance
-        around = Surroundings(observation, estimate)
+        around = Evidence(observation, estimate)
         if not observation.is_exact:
             variance = self.measured.variance(around.of_measured())
             if observation.is_direct:
@@ -62,9 +62,9 @@ def calibrate(observations: Sequence[Observation], restore: Restore) -> ErrorMod
     outcomes = parallel_map(
         lambda i: rehearse(observations[i], restore, share * sizes[i]), range(len(sizes))
     )
-    rehearsals = [(r, Surroundings(r.observation, r.estimate)) for r in outcomes if r is not None]
+    rehearsals = [(r, Evidence(r.observation, r.estimate)) for r in outcomes if r is not None]
     seen = [around for _, around in rehearsals] or [
-        Surroundings(observations[0], observations[0].values)
+        Evidence(observations[0], observations[0].values)
     ]
     typical = np.mean([around.typical_slope() for around in seen], axis=0)
     measured, gaps = [], []

@@ -7,7 +7,7 @@ from skimage import data
 
 import pixelfit as pf
 from pixelfit.methods.gp.regression import Windows, neighbourhoods, regress
-from pixelfit.methods.gp.windows import CENTRE, PRIOR_MEANS, Recipe
+from pixelfit.methods.gp.windows import CENTRE, PRIOR_MEANS, Model
 from pixelfit.observation.sampling import Sampling
 
 SMALL = (data.camera()[110:128:2, 230:244:2] / 255).astype(np.float32)
@@ -30,8 +30,8 @@ def test_one_window_is_exact_regression(prior_mean, uses_centre):
     x, query = features(SMALL, uses_centre), features(LARGE, uses_centre)
     process = pf.GaussianProcess(np.inf, length=0.3, amplitude=SMALL.std(), noise=0.05, mean=0)
     expected = prior(query) + process.fit(x, SMALL.ravel() - prior(x)).predict(query)
-    recipe = Recipe(uses_centre, PRIOR_MEANS.index(prior_mean), 0.3, 0.05, False, False)
-    result = regress(SMALL, SMALL, LARGE, SAMPLING.axes, WHOLE, recipe)
+    training = Model(uses_centre, PRIOR_MEANS.index(prior_mean), 0.3, 0.05, False, False)
+    result = regress(SMALL, SMALL, LARGE, SAMPLING.axes, WHOLE, training)
     np.testing.assert_allclose(result.ravel(), expected, atol=2e-4)
 
 
@@ -49,8 +49,8 @@ def test_fitting_reaches_the_likelihoods_peak(noise_is_known):
     start = np.log([0.223, SMALL.std(), 0.05])
     peak = optimize.minimize(lambda logs: -process(logs).log_marginal_likelihood(), start).x
     expected, unfitted = (process(logs).predict(features(LARGE)) for logs in (peak, start))
-    recipe = Recipe(False, PRIOR_MEANS.index("zero"), 0.223, 0.05, True, noise_is_known)
-    result = regress(SMALL, SMALL, LARGE, SAMPLING.axes, WHOLE, recipe).ravel()
+    training = Model(False, PRIOR_MEANS.index("zero"), 0.223, 0.05, True, noise_is_known)
+    result = regress(SMALL, SMALL, LARGE, SAMPLING.axes, WHOLE, training).ravel()
     assert np.abs(result - expected).max() < 0.05 * np.abs(unfitted - expected).max()
 
 
@@ -60,6 +60,6 @@ def test_the_windows_shares_add_up_to_one(kind, side, stride):
     # A regression that trusts nothing returns its prior mean, whatever the window.
     sampling = Sampling.of(SMALL.shape, (1.3, 4.7), kind)
     large, windows = sampling.interpolate(SMALL), Windows(side, stride, 10, on_grid=side == 4)
-    recipe = Recipe(True, PRIOR_MEANS.index("neighbours"), 0.3, 1e3, False, False)
-    result = regress(SMALL, SMALL, large, sampling.axes, windows, recipe)
+    training = Model(True, PRIOR_MEANS.index("neighbours"), 0.3, 1e3, False, False)
+    result = regress(SMALL, SMALL, large, sampling.axes, windows, training)
     np.testing.assert_allclose(result, ndimage.uniform_filter(large, 3, mode="nearest"), atol=1e-5)

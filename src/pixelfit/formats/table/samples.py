@@ -13,7 +13,7 @@ import numpy as np
 
 from ...runtime.extras import require
 from .columns import Wanted, are_degrees
-from .layout import BLANKS, Layout, find_layout
+from .dialect import BLANKS, Dialect, find_dialect
 from .numerals import CellError, Numerals, is_missing
 
 _CELLS_AT_ONCE = 500_000
@@ -50,20 +50,20 @@ def read_samples(
 
 
 def _samples(text: str, wanted: Wanted, decimal: str | None, nodata: float | None) -> Samples:
-    layout = find_layout(text, wanted.is_header)
-    columns = wanted.locate(layout.names)
-    names = [layout.names[column] for column in columns]
-    body = _without_remarks(text.split("\n", layout.start)[-1], labelled=0 not in columns)
+    dialect = find_dialect(text, wanted.is_header)
+    columns = wanted.locate(dialect.names)
+    names = [dialect.names[column] for column in columns]
+    body = _without_remarks(text.split("\n", dialect.start)[-1], labelled=0 not in columns)
     # Spreadsheets that group thousands by points separate cells by neither commas nor spaces.
-    numerals = Numerals(decimal or ".,", prefer_point=layout.separator in (",", BLANKS))
+    numerals = Numerals(decimal or ".,", prefer_point=dialect.separator in (",", BLANKS))
     try:
         rows = []
-        for cells, numbered in _blocks(body, layout, columns):
+        for cells, numbered in _blocks(body, dialect, columns):
             numerals.add(cells, numbered)
             rows.append(numbered)
         return _usable(numerals.result(), np.concatenate(rows), names, nodata)
     except CellError as error:
-        place = f"line {_line_number(body, layout, error.row)}"
+        place = f"line {_line_number(body, dialect, error.row)}"
         if error.column >= 0:
             place += f", column {names[error.column]!r}"
         raise ValueError(f"{place}: {error}") from error
@@ -76,23 +76,23 @@ def _without_remarks(body: str, labelled: bool) -> str:
 
 
 def _blocks(
-    body: str, layout: Layout, columns: list[int]
+    body: str, dialect: Dialect, columns: list[int]
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The wanted cells of the rows that hold data, and those rows' numbers, a block at a time."""
     pandas = require("pandas", "tables")
-    x_name = layout.names[columns[0]]
+    x_name = dialect.names[columns[0]]
     try:
         for block in pandas.read_csv(
             io.BytesIO(body.replace("\0", " ").encode()),
-            sep=r"\s+" if layout.separator == BLANKS else layout.separator,
+            sep=r"\s+" if dialect.separator == BLANKS else dialect.separator,
             header=None,
-            names=range(layout.widest + 1),  # a spare column shows up rows that are too long
+            names=range(dialect.widest + 1),  # a spare column shows up rows that are too long
             index_col=False,
             dtype=object,
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
-            chunksize=_CELLS_AT_ONCE // layout.widest + 1,
+            chunksize=_CELLS_AT_ONCE // dialect.widest + 1,
         ):
             cells, rows = block.to_numpy(), block.index.to_numpy()
             keep = (cells != "").any(axis=1)
@@ -103,11 +103,11 @@ def _blocks(
             if rows[0] == 0:
                 units = takewhile(_holds_units, cells[keep][:, columns])
                 keep[np.flatnonzero(keep)[: len(list(units))]] = False
-            _check_widths(cells[keep], rows[keep], layout)
+            _check_widths(cells[keep], rows[keep], dialect)
             yield cells[keep][:, columns], rows[keep]
     except pandas.errors.ParserError as error:
         if long := re.search(r"in line (\d+), saw", str(error)):
-            raise _too_long(int(long[1]) - 1, layout) from error
+            raise _too_long(int(long[1]) - 1, dialect) from error
         if unclosed := re.search(r"inside string starting at row (\d+)", str(error)):
             raise CellError(int(unclosed[1]), -1, "a quotation mark is never closed") from error
         raise
@@ -119,14 +119,14 @@ def _holds_units(cells: np.ndarray) -> bool:
     return not numbers and not all(is_missing(cell) and set(cell) != {"-"} for cell in cells)
 
 
-def _check_widths(cells: np.ndarray, rows: np.ndarray, layout: Layout) -> None:
+def _check_widths(cells: np.ndarray, rows: np.ndarray, dialect: Dialect) -> None:
     """Refuse rows whose cells may have slipped into other columns."""
-    width = len(layout.names)
+    width = len(dialect.names)
     long = (cells[:, width:] != "").any(axis=1)
     if long.any():
-        raise _too_long(rows[long][0], layout)
+        raise _too_long(rows[long][0], dialect)
     short = cells[:, width - 1] == ""
-    if layout.separator == BLANKS and short.any():
+    if dialect.separator == BLANKS and short.any():
         raise CellError(
             rows[short][0],
             -1,
@@ -135,21 +135,21 @@ def _check_widths(cells: np.ndarray, rows: np.ndarray, layout: Layout) -> None:
         )
 
 
-def _too_long(row: int, layout: Layout) -> CellError:
-    separator = "a space" if layout.separator == BLANKS else repr(layout.separator)
+def _too_long(row: int, dialect: Dialect) -> CellError:
+    separator = "a space" if dialect.separator == BLANKS else repr(dialect.separator)
     return CellError(
         row,
         -1,
-        f"there are more cells than the table's {len(layout.names)} columns; name every column, "
+        f"there are more cells than the table's {len(dialect.names)} columns; name every column, "
         f"and put quotation marks round a number or text that holds {separator}",
     )
 
 
-def _line_number(body: str, layout: Layout, row: int) -> int:
+def _line_number(body: str, dialect: Dialect, row: int) -> int:
     """The line, from 1, on which a row starts: a quoted cell above it may span several."""
-    reader = csv.reader(io.StringIO(body), delimiter=layout.separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(body), delimiter=dialect.separator, skipinitialspace=True)
     deque(islice(reader, row), maxlen=0)
-    return layout.start + reader.line_num + 1
+    return dialect.start + reader.line_num + 1
 
 
 def _usable(table: np.ndarray, rows: np.ndarray, names: list[str], nodata: float | None) -> Samples:

@@ -22,7 +22,7 @@ _TRUST = 8.0  # in the fitted variance against a cell's own, as a number of samp
 WEIGHT, MEAN, VARIANCE, WEIGHT_SLOPE, MEAN_SLOPE, COLUMNS = 0, 1, 2, 3, 6, 9
 
 
-class Layout(NamedTuple):
+class Division(NamedTuple):
     root: np.ndarray  # (2, 3): the box that is divided; queries beyond it use its outer cells
     dimensions: int
     capacity: int  # of a cell with its margin
@@ -86,14 +86,14 @@ def _fade(
 def blend_cells(
     tree: Tree,
     prior: Prior,
-    layout: Layout,
+    division: Division,
     queries: np.ndarray,
     std: bool,
     gradient: bool,
     sums: np.ndarray,
 ) -> None:
     """Add every cell's weighted prediction at the (m, 3) queries to the (m, COLUMNS) sums."""
-    size, root = layout.neighbours, layout.root
+    size, root = division.neighbours, division.root
     samples, factor = np.zeros((5, size)), np.zeros((size, size + 1))
     weights, row, gaps = np.zeros(size), np.zeros(size), np.zeros(_QUEUE)
     nodes, order = np.zeros(_QUEUE, np.int64), np.zeros(len(queries), np.int64)
@@ -111,12 +111,12 @@ def blend_cells(
         inside = _bring_forward(queries, order, candidates[pending], support, root)
         if inside == 0:
             continue
-        finest = depth == 44 * layout.dimensions
-        margin = _WIDE if finest else _choose_margin(tree, cell, layout.capacity, support, nodes)
+        finest = depth == 44 * division.dimensions
+        margin = _WIDE if finest else _choose_margin(tree, cell, division.capacity, support, nodes)
         if margin == 0:
             for axis in range(3):
                 cell[2, axis], cell[3, axis] = cell[0, axis], cell[1, axis]
-            axis = depth % layout.dimensions
+            axis = depth % division.dimensions
             cell[1, axis] = cell[2, axis] = 0.5 * (cell[0, axis] + cell[1, axis])
             for _ in range(2):
                 depths[pending], candidates[pending] = depth + 1, inside

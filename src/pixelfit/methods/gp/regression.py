@@ -8,7 +8,7 @@ import numpy as np
 from ...observation.sampling import Axis
 from ...runtime.simd import LANES, padded
 from ...runtime.threads import parallel_map
-from .windows import CENTRE, FEATURES, NEIGHBOURS, Recipe, Spans, regress_row, scratch
+from .windows import CENTRE, FEATURES, NEIGHBOURS, Model, Spans, regress_row, scratch
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def regress(
     guide: np.ndarray,
     axes: tuple[Axis, ...],
     windows: Windows,
-    recipe: Recipe,
+    model: Model,
 ) -> np.ndarray:
     """Learn `targets` from the neighbourhoods of `inputs`; predict from those of `guide`."""
     (tops, height, rows), (lefts, width, columns) = (_cover(axis, windows) for axis in axes)
@@ -41,7 +41,7 @@ def regress(
     guide = np.pad(guide, ((1, 1), (1, 1 + LANES)), "edge")
     targets = targets.ravel()
     detail = targets
-    if recipe.prior_mean == NEIGHBOURS:
+    if model.prior_mean == NEIGHBOURS:
         detail = targets - (around.sum(axis=0) - around[CENTRE]) / 8
     flatness = -np.abs(detail)
     ys, xs = np.arange(height), np.arange(width)
@@ -62,7 +62,7 @@ def regress(
         start, lines = rows.starts[row], rows.counts[row]
         strip = np.zeros((lines, guide.shape[1]), np.float32)
         trained = around.take(chosen, axis=1), targets.take(chosen)
-        regress_row(*trained, count, guide[start:], columns, recipe, scratch(len(ranks)), strip)
+        regress_row(*trained, count, guide[start:], columns, model, scratch(len(ranks)), strip)
         strip *= rows.shares[row, :lines, None]
         return strip
 

@@ -10,7 +10,7 @@ from ...observation.noise import Noise
 from ...observation.sampling import Axis, Sampling
 from ...runtime.filters import gaussian_blur
 from .regression import Windows, regress
-from .windows import PRIOR_MEANS, ZERO, Recipe
+from .windows import PRIOR_MEANS, ZERO, Model
 
 if TYPE_CHECKING:
     from .upscaler import GPR
@@ -135,7 +135,7 @@ def _step(settings: "GPR", data: _Data, original: _Data, growth: float) -> np.nd
     measured = float(np.sqrt(data.variance.mean()))
     pinned = settings.fit_hyperparameters and measured > 0
     # Noise disturbs the neighbours as well as the target, so it counts more than once.
-    recipe = Recipe(
+    model = Model(
         uses_centre=False,
         prior_mean=PRIOR_MEANS.index(settings.prior_mean),
         length=float(settings.length),
@@ -147,17 +147,17 @@ def _step(settings: "GPR", data: _Data, original: _Data, growth: float) -> np.nd
     if settings.back_projection:
         estimate = original.returned_to(estimate)
     if settings.stages != "deblurring":
-        estimate = regress(small, small, estimate, sampling.axes, windows, recipe)
+        estimate = regress(small, small, estimate, sampling.axes, windows, model)
     if settings.stages != "interpolation":
         reduced = sampling.forward(estimate)
         if settings.deblurs_residual:
-            recipe, lost = (
-                recipe._replace(uses_centre=True, prior_mean=ZERO),
+            model, lost = (
+                model._replace(uses_centre=True, prior_mean=ZERO),
                 data.residual(reduced),
             )
-            estimate = estimate + regress(reduced, lost, estimate, sampling.axes, windows, recipe)
+            estimate = estimate + regress(reduced, lost, estimate, sampling.axes, windows, model)
         else:
-            estimate = regress(reduced, small, estimate, sampling.axes, windows, recipe)
+            estimate = regress(reduced, small, estimate, sampling.axes, windows, model)
     if not settings.back_projection:
         return estimate
     return original.returned_to(original.without_halos(original.returned_to(estimate)))

@@ -19,7 +19,7 @@ _BATCH = 16384
 class GPSurface:
     covariance: Covariance
     tree: Tree
-    layout: cells.Layout
+    division: cells.Division
     typical_noise: float  # the variance of a new measurement's error
 
     def evaluate(
@@ -34,7 +34,7 @@ class GPSurface:
 
         def predict(batch: np.ndarray) -> None:
             sums = np.zeros((len(batch), cells.COLUMNS))
-            cells.blend_cells(self.tree, prior, self.layout, places[batch], std, gradient, sums)
+            cells.blend_cells(self.tree, prior, self.division, places[batch], std, gradient, sums)
             means = (sums / sums[:, cells.WEIGHT, None]).T
             values[batch] = means[cells.MEAN]
             if stds is not None:
@@ -62,8 +62,8 @@ def fit_gp_surface(points: np.ndarray, values: np.ndarray, noise: np.ndarray | N
     low, high = tree.boxes[0]
     reach = 2 * ((high - low).max() or 1.0)
     root = (low + high) / 2 + np.array([[-reach], [reach]])
-    layout = cells.Layout(root, dimensions, capacity, neighbours)
-    return GPSurface(covariance, tree, layout, typical_noise)
+    division = cells.Division(root, dimensions, capacity, neighbours)
+    return GPSurface(covariance, tree, division, typical_noise)
 
 
 def _transformed(points: np.ndarray, transform: np.ndarray) -> np.ndarray:

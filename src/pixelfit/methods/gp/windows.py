@@ -26,7 +26,7 @@ _LEAST_RIDGE = 1e-3  # noise over signal variance: float32 cannot solve much bel
 _STEPS = 24
 
 
-class Recipe(NamedTuple):
+class Model(NamedTuple):
     uses_centre: bool
     prior_mean: int
     length: float
@@ -59,17 +59,17 @@ def scratch(room: int) -> Scratch:
 
 @helper
 def _describe(
-    source: np.ndarray, at: int, down: int, across: int, recipe: Recipe, out: np.ndarray, to: int
+    source: np.ndarray, at: int, down: int, across: int, model: Model, out: np.ndarray, to: int
 ) -> Vector:
     """Store the features of 16 neighbourhoods in columns of `out`; return their means."""
     mean = splat(0.0)
     for k in range(FEATURES):
-        if k != CENTRE or recipe.uses_centre:
+        if k != CENTRE or model.uses_centre:
             mean += load(source, at + k // 3 * down + k % 3 * across)
-    mean *= 1 / 9 if recipe.uses_centre else 1 / 8
+    mean *= 1 / 9 if model.uses_centre else 1 / 8
     for k in range(FEATURES):
         feature = load(source, at + k // 3 * down + k % 3 * across)
-        store(out, k * out.shape[1] + to, feature * (k != CENTRE or recipe.uses_centre))
+        store(out, k * out.shape[1] + to, feature * (k != CENTRE or model.uses_centre))
     return mean
 
 
@@ -150,23 +150,23 @@ def _fit(
 
 @helper
 def _train(
-    around: np.ndarray, window: int, targets: np.ndarray, count: int, recipe: Recipe, work: Scratch
+    around: np.ndarray, window: int, targets: np.ndarray, count: int, model: Model, work: Scratch
 ) -> tuple[float, float]:
     """Condition on one window's samples. Return the length and the targets' prior level."""
     room, plane, average, variance = len(targets), around[0].size, 0.0, 0.0
     for i in range(count):
         average += targets[i] / count
-    level = average if recipe.prior_mean == WINDOW else 0.0
+    level = average if model.prior_mean == WINDOW else 0.0
     for j in range(0, count, LANES):
-        mean = _describe(around, window * room + j, 3 * plane, plane, recipe, work.features, j)
-        prior = mean if recipe.prior_mean == NEIGHBOURS else splat(level)
+        mean = _describe(around, window * room + j, 3 * plane, plane, model, work.features, j)
+        prior = mean if model.prior_mean == NEIGHBOURS else splat(level)
         store(work.residuals, j, load(targets, j) - prior)
     for i in range(count):
         variance += (targets[i] - average) ** 2 / count
-    length, amplitude, noise = recipe.length, max(np.sqrt(variance), 1e-3), recipe.noise
+    length, amplitude, noise = model.length, max(np.sqrt(variance), 1e-3), model.noise
     ridge = (noise / amplitude) ** 2
-    if recipe.fitted:
-        length, ridge = _fit(work, count, length, amplitude, noise, recipe.noise_is_known)
+    if model.fitted:
+        length, ridge = _fit(work, count, length, amplitude, noise, model.noise_is_known)
     _solve(work, count, length, max(ridge, _LEAST_RIDGE))
     return length, level
 
@@ -178,7 +178,7 @@ def regress_row(
     count: int,
     guide: np.ndarray,
     columns: Spans,
-    recipe: Recipe,
+    model: Model,
     work: Scratch,
     out: np.ndarray,
 ) -> None:
@@ -188,13 +188,13 @@ def regress_row(
     `out`, so it has a rim of one pixel; both have a vector of slack on the right.
     """
     for window in range(len(targets)):
-        length, level = _train(around, window, targets[window], count, recipe, work)
+        length, level = _train(around, window, targets[window], count, model, work)
         rate, start = splat(-0.5 / length**2), columns.starts[window]
         for y in range(len(out)):
             for x in range(0, columns.counts[window], LANES):
                 at = y * guide.shape[1] + start + x
-                mean = _describe(guide, at, guide.shape[1], 1, recipe, work.query, 0)
-                value = mean if recipe.prior_mean == NEIGHBOURS else splat(level)
+                mean = _describe(guide, at, guide.shape[1], 1, model, work.query, 0)
+                value = mean if model.prior_mean == NEIGHBOURS else splat(level)
                 for i in range(count):
                     alike = exp(_squared_distances(work.query, 0, work.features, i) * rate)
                     value += alike * load_one(work.weights, i)

@@ -12,8 +12,8 @@ from ...runtime.threads import parallel_map
 from ..base import Effort
 from . import stages, tracks
 from .fit import Field, fit
-from .recipe import Recipe, steps
 from .risk import Probe
+from .tuning import Tuning, steps
 
 _CROPS = {"fast": 3, "balanced": 6, "best": 16}
 _MOST_PASSES = {"fast": 4, "balanced": 12, "best": 24}
@@ -21,7 +21,7 @@ _NUDGE = 0.05  # of the noise: small enough to measure a derivative, large enoug
 _L1_STEPS = 12
 
 
-def for_filling(samples: Sequence[Observation], steered: bool, effort: Effort) -> Recipe:
+def for_filling(samples: Sequence[Observation], steered: bool, effort: Effort) -> Tuning:
     """A bandwidth that follows the distance between known samples."""
     first = samples[0]
     distance = _cell(first) * gap_density(samples) ** (-1 / len(steps(first)))
@@ -32,8 +32,8 @@ def for_filling(samples: Sequence[Observation], steered: bool, effort: Effort) -
     }
     round_width = 0.55 * distance**1.3
     if not steered:
-        return Recipe(False, round_width, **shared)
-    return Recipe(
+        return Tuning(False, round_width, **shared)
+    return Tuning(
         True,
         0.87 * distance,
         pilot_bandwidth=round_width,
@@ -45,66 +45,66 @@ def for_filling(samples: Sequence[Observation], steered: bool, effort: Effort) -
     )
 
 
-def for_enlarging(sample: Observation, steered: bool) -> Recipe:
+def for_enlarging(sample: Observation, steered: bool) -> Tuning:
     if not steered:
-        return Recipe(False, 0.7, 5, ridge=0.1)
+        return Tuning(False, 0.7, 5, ridge=0.1)
     bandwidth = 0.75 if sample.sampling.kind == "decimate" else 0.9
-    return Recipe(
+    return Tuning(
         True, bandwidth, 7, pilot_bandwidth=0.6, gradient_window=7, damping=10.0, adaptation=0.1
     )
 
 
-def for_deblurring(sample: Observation, effort: Effort) -> Recipe:
-    recipe, passes = _smoothing(sample, effort), _MOST_PASSES[effort] // 2 + 2
-    return replace(recipe, window=min(recipe.window or 13, 13), gradient_window=5, passes=passes)
+def for_deblurring(sample: Observation, effort: Effort) -> Tuning:
+    tuning, passes = _smoothing(sample, effort), _MOST_PASSES[effort] // 2 + 2
+    return replace(tuning, window=min(tuning.window or 13, 13), gradient_window=5, passes=passes)
 
 
-def for_impulses(steered: bool) -> Recipe:
+def for_impulses(steered: bool) -> Tuning:
     """The published settings of the L1 fit, whose risk the noise's variance cannot predict."""
     if not steered:
-        return Recipe(False, 1.5, 9, l1_steps=_L1_STEPS)
-    return Recipe(True, 1.75, 9, pilot_bandwidth=1.5, gradient_window=9, l1_steps=_L1_STEPS)
+        return Tuning(False, 1.5, 9, l1_steps=_L1_STEPS)
+    return Tuning(True, 1.75, 9, pilot_bandwidth=1.5, gradient_window=9, l1_steps=_L1_STEPS)
 
 
 class Denoising(NamedTuple):
-    recipe: Recipe
+    tuning: Tuning
     strength: np.ndarray  # (C, 1, 1, 1): the share of the fit's change that is applied
     risk: float
 
     @classmethod
-    def in_full(cls, recipe: Recipe) -> "Denoising":
-        return cls(recipe, np.ones((1, 1, 1, 1), np.float32), 0.0)
+    def in_full(cls, tuning: Tuning) -> "Denoising":
+        return cls(tuning, np.ones((1, 1, 1, 1), np.float32), 0.0)
 
 
 def for_denoising(
-    samples: Sequence[Observation], filling: Recipe, effort: Effort, given: dict[str, Any]
+    samples: Sequence[Observation], filling: Tuning, effort: Effort, given: dict[str, Any]
 ) -> Denoising:
     """The bandwidth and number of passes, unless `given`, that have the least estimated error."""
     first = samples[0]
-    recipe = _smoothing(first, effort) if filling.steered else Recipe(False, 1.2)
+    tuning = _smoothing(first, effort) if filling.steered else Tuning(False, 1.2)
     # A classic fit with a given bandwidth stays the plain linear filter that was asked for.
-    guarded = not given.get("toolbox") and (recipe.steered or "bandwidth" not in given)
-    recipe = replace(recipe, guarded=guarded, l1_steps=_L1_STEPS // 4 if first.robust else 0)
-    recipe = replace(recipe, **given)
-    fixed = "passes" in given or not recipe.steered
+    guarded = not given.get("toolbox") and (tuning.steered or "bandwidth" not in given)
+    tuning = replace(tuning, guarded=guarded, l1_steps=_L1_STEPS // 4 if first.robust else 0)
+    tuning = replace(tuning, **given)
+    fixed = "passes" in given or not tuning.steered
     # Motion would carry most pixels out of a small crop, so a clip gets fewer and larger ones.
     merged = 3 if first.temporal else 1
     parts = crops(samples, _CROPS[effort] // merged, merged**2 * CROP)
     if not parts or (fixed and "bandwidth" in given):
-        return Denoising.in_full(recipe)
+        return Denoising.in_full(tuning)
     trials = list(parallel_map(lambda n: _Trial(parts[n], n, filling), range(len(parts))))
 
     def attempt(factor: float) -> Denoising:
-        return _best_pass(trials, replace(recipe, bandwidth=recipe.bandwidth * factor), fixed)
+        return _best_pass(trials, replace(tuning, bandwidth=tuning.bandwidth * factor), fixed)
 
     best = attempt(1)
     if "bandwidth" in given:
         return best
     # Passes largely stand in for width, so less effort tries another only if they run out.
-    ratios = [1.3] if fixed or effort != "fast" or best.recipe.passes == recipe.passes else []
-    ratios += [1 / 1.3] if fixed or effort == "best" or best.recipe.passes == 1 else []
+    ratios = [1.3] if fixed or effort != "fast" or best.tuning.passes == tuning.passes else []
+    ratios += [1 / 1.3] if fixed or effort == "best" or best.tuning.passes == 1 else []
     for ratio in ratios:
-        for power in range(1, 3 if recipe.steered else 6):
+        for power in range(1, 3 if tuning.steered else 6):
             candidate = attempt(ratio**power)
             if candidate.risk >= best.risk:
                 break
@@ -112,23 +112,23 @@ def for_denoising(
     return best
 
 
-def _smoothing(sample: Observation, effort: Effort) -> Recipe:
+def _smoothing(sample: Observation, effort: Effort) -> Tuning:
     """Close to the published settings at their noise of 25; lighter noise wants more local ones."""
     noise = max(sample.noise.level, 1e-3)
     widening = max(min((10 / noise) ** 0.25, 1.3), 1.25 if effort == "fast" else 1)
     shared: dict[str, Any] = {"adaptation": 0.5, "passes": _MOST_PASSES[effort]}
     if len(steps(sample)) == 3:
         cell = _cell(sample)
-        return Recipe(True, 2.1 * cell * widening, 2 * round(4 * cell) + 1, **shared)
+        return Tuning(True, 2.1 * cell * widening, 2 * round(4 * cell) + 1, **shared)
     window = 13 if effort == "fast" or sample.temporal else 15 if noise < 12 else 21
     pooling = 2 * min(max(round(1.2 + noise / 6.5), 2), 5) + 1
-    return Recipe(True, 2.65 * widening, window, gradient_window=pooling, **shared)
+    return Tuning(True, 2.65 * widening, window, gradient_window=pooling, **shared)
 
 
 class _Trial:
     """A crop and a twin with slightly different noise, both with their gaps filled."""
 
-    def __init__(self, crop: Observation, seed: int, filling: Recipe) -> None:
+    def __init__(self, crop: Observation, seed: int, filling: Tuning) -> None:
         self.probe, self.motion = Probe.of(crop, seed), tracks.follow(crop)
         self.known = np.float32(1) if crop.known is None else crop.known
         twins = (crop, replace(crop, values=crop.values + _NUDGE * self.probe.white))
@@ -137,19 +137,19 @@ class _Trial:
             for twin in twins
         ]
 
-    def passes(self, recipe: Recipe) -> Iterator[np.ndarray]:
+    def passes(self, tuning: Tuning) -> Iterator[np.ndarray]:
         """By pass and channel: the change's energy, and its covariance with the noise."""
         values, nudged = (twin.values for twin in self.twins)
-        runs = (stages.denoising_passes(twin, recipe, self.motion) for twin in self.twins)
+        runs = (stages.denoising_passes(twin, tuning, self.motion) for twin in self.twins)
         for result, twin in zip(*runs, strict=True):
             change = (values - result) * self.known
             response = (nudged - twin - change) * self.probe.coloured / _NUDGE
             yield np.stack([change**2, response]).sum(axis=(2, 3, 4), dtype=float)
 
 
-def _best_pass(trials: Sequence[_Trial], recipe: Recipe, last_only: bool) -> Denoising:
-    runs, best = [trial.passes(recipe) for trial in trials], None
-    for number in range(1, recipe.passes + 1):
+def _best_pass(trials: Sequence[_Trial], tuning: Tuning, last_only: bool) -> Denoising:
+    runs, best = [trial.passes(tuning) for trial in trials], None
+    for number in range(1, tuning.passes + 1):
         energy, covariance = np.sum(list(parallel_map(next, runs)), axis=0)
         # The error of values - strength * change, less that of the values themselves.
         strength = np.clip(covariance / (energy + 1e-30), 0, 1)
@@ -157,7 +157,7 @@ def _best_pass(trials: Sequence[_Trial], recipe: Recipe, last_only: bool) -> Den
         if best is not None and risk >= best.risk and not last_only:
             break
         shares = strength.astype(np.float32).reshape(-1, 1, 1, 1)
-        best = Denoising(replace(recipe, passes=number), shares, risk)
+        best = Denoising(replace(tuning, passes=number), shares, risk)
     assert best is not None
     return best
 
@@ -175,7 +175,7 @@ def _roughness(samples: Sequence[Observation], distance: float) -> float:
     """What a local quadratic leaves unexplained, over what its slope explains."""
     unexplained, explained = 0.0, 1e-20
     for crop in crops(samples, 2):
-        weights, window = stages.sample_weights(crop), Recipe(False, distance).main(crop)
+        weights, window = stages.sample_weights(crop), Tuning(False, distance).main(crop)
         value, *slopes = fit(Field(crop.values, weights), window, 1).coefficients
         known = True if crop.known is None else crop.known
         unexplained += np.square(value - crop.values).sum(where=known)

@@ -12,8 +12,8 @@ from ...runtime.filters import gaussian_blur
 from ...runtime.threads import parallel_map
 from . import choice, stages
 from .fit import Field, Window, fit
-from .recipe import NARROWEST, Recipe, steps
 from .risk import Probe
+from .tuning import NARROWEST, Tuning, steps
 
 # What filled gaps count. At a measured sample they only settle what is left open; inside a hole
 # they must also keep the fit from running wild.
@@ -23,7 +23,7 @@ _MOST_MEMBERS = 20_000  # of a window chosen from the data
 
 
 def window_for(observation: Observation, bandwidth: float) -> Window:
-    return Recipe(False, bandwidth).main(observation)
+    return Tuning(False, bandwidth).main(observation)
 
 
 def coefficients(observation: Observation, bandwidth: float) -> np.ndarray:

@@ -9,15 +9,15 @@ import numpy as np
 from ...observation.model import Observation
 from ..base import Effort
 from . import choice, stages, tracks
-from .recipe import Recipe
+from .tuning import Tuning
 
 
 @dataclass(frozen=True, eq=False)
 class KernelRestorer:
-    filling: Recipe
-    enlarging: Recipe
+    filling: Tuning
+    enlarging: Tuning
     denoising: choice.Denoising | None = None
-    deblurring: Recipe | None = None
+    deblurring: Tuning | None = None
 
     @classmethod
     def fit(
@@ -35,8 +35,8 @@ class KernelRestorer:
         if not any(sample.noise.std.any() for sample in samples):
             return cls(replace(filling, **given), enlarging)
         if given.get("l1_steps"):
-            recipe = replace(choice.for_impulses(steered), **given)
-            return cls(filling, enlarging, choice.Denoising.in_full(recipe))
+            tuning = replace(choice.for_impulses(steered), **given)
+            return cls(filling, enlarging, choice.Denoising.in_full(tuning))
         return cls(filling, enlarging, choice.for_denoising(samples, filling, effort, given))
 
     def __call__(self, observation: Observation) -> np.ndarray:
@@ -46,7 +46,7 @@ class KernelRestorer:
         if self.deblurring is not None:
             return np.ascontiguousarray(stages.deblurred(observation, self.deblurring))
         if self.denoising is not None and observation.noise.std.any():
-            smooth = stages.denoised(observation, self.denoising.recipe, motion)
+            smooth = stages.denoised(observation, self.denoising.tuning, motion)
             values = values + self.denoising.strength * (smooth - values)
         if observation.sampling.is_identity:
             return values

@@ -11,8 +11,8 @@ from ...observation.model import Observation
 from ...observation.stabilising import with_mean_of
 from ...runtime.filters import gaussian_blur
 from .fit import Field, fit, fit_across_gaps
-from .recipe import Recipe, steps
 from .steering import steer
+from .tuning import Tuning, steps
 
 # The published denoising settings suit this noise, so gradients are rescaled as if it were so.
 _PUBLISHED_NOISE = 25.0
@@ -28,62 +28,62 @@ _GUIDES = np.array(
 )
 
 
-def filled(observation: Observation, recipe: Recipe, motion: np.ndarray | None) -> np.ndarray:
+def filled(observation: Observation, tuning: Tuning, motion: np.ndarray | None) -> np.ndarray:
     """The values, with estimates in the gaps."""
     known = observation.known
     if known is None:
         return observation.values
     field = Field(observation.values, sample_weights(observation), None, motion)
-    window, gaps = recipe.main(observation), np.asarray(~known.all(axis=0))
-    wanted = None if recipe.toolbox else gaps
-    if recipe.steered:
-        around = near(gaps, window.radii[-1] + recipe.gradient_window // 2)
-        pilot = result = fit_across_gaps(field, recipe.pilot(observation), 1, around)
-        for remaining in reversed(range(recipe.passes)):
-            slopes = (result if recipe.order else pilot).coefficients[1:]
-            steering = steered(field, slopes, observation, recipe)
+    window, gaps = tuning.main(observation), np.asarray(~known.all(axis=0))
+    wanted = None if tuning.toolbox else gaps
+    if tuning.steered:
+        around = near(gaps, window.radii[-1] + tuning.gradient_window // 2)
+        pilot = result = fit_across_gaps(field, tuning.pilot(observation), 1, around)
+        for remaining in reversed(range(tuning.passes)):
+            slopes = (result if tuning.order else pilot).coefficients[1:]
+            steering = steered(field, slopes, observation, tuning)
             result = fit(steering, window, min(remaining, 1), None, around if remaining else wanted)
-            if not recipe.toolbox:
+            if not tuning.toolbox:
                 result = result.over(pilot, _ENOUGH)
     else:
         result = fit_across_gaps(field, window, 0, wanted)
-    return result.value if recipe.toolbox else np.where(known, observation.values, result.value)
+    return result.value if tuning.toolbox else np.where(known, observation.values, result.value)
 
 
 def denoising_passes(
-    observation: Observation, recipe: Recipe, motion: np.ndarray | None
+    observation: Observation, tuning: Tuning, motion: np.ndarray | None
 ) -> Iterator[np.ndarray]:
     """The result of each pass over gapless values. Each fits the last, steered by its gradient."""
     values, weights = observation.values, sample_weights(observation)
-    window, pilot = recipe.main(observation), recipe.pilot(observation)
-    if recipe.steered and weights is not None:
+    window, pilot = tuning.main(observation), tuning.pilot(observation)
+    if tuning.steered and weights is not None:
         # A sample far noisier than its neighbours would pass for an edge, so they stand in for it.
-        guess = fit(Field(values, weights), Recipe(False, 0.9, ridge=0.02).main(observation)).value
+        guess = fit(Field(values, weights), Tuning(False, 0.9, ridge=0.02).main(observation)).value
         values, weights = guess + np.minimum(2 * weights, 1) * (values - guess), None
     field = Field(values, weights, None, motion)
     precision, typical = _precisions(observation)
-    gain = 1.0 if recipe.toolbox else _PUBLISHED_NOISE * np.sqrt(typical)
-    slopes, feedback = None, _FEEDBACK if recipe.guarded else 0
-    for _ in range(recipe.passes):
-        if recipe.steered:
+    gain = 1.0 if tuning.toolbox else _PUBLISHED_NOISE * np.sqrt(typical)
+    slopes, feedback = None, _FEEDBACK if tuning.guarded else 0
+    for _ in range(tuning.passes):
+        if tuning.steered:
             if slopes is None:
                 slopes = fit(field, pilot, 1).coefficients[1:]
-            field = steered(field, slopes * gain, observation, recipe)
-        result = fit(field, window, min(int(recipe.steered), recipe.order))
+            field = steered(field, slopes * gain, observation, tuning)
+        result = fit(field, window, min(int(tuning.steered), tuning.order))
         estimate = result.value
-        if recipe.guarded:
+        if tuning.guarded:
             estimate = _with_detail_returned(estimate, observation, precision)
         yield estimate
-        slopes = result.coefficients[1:] if recipe.order else None
+        slopes = result.coefficients[1:] if tuning.order else None
         field = Field(estimate + feedback * (values - estimate), None, None, motion)
         window, pilot = replace(window, reweightings=0), replace(pilot, reweightings=0)
 
 
-def denoised(observation: Observation, recipe: Recipe, motion: np.ndarray | None) -> np.ndarray:
+def denoised(observation: Observation, tuning: Tuning, motion: np.ndarray | None) -> np.ndarray:
     """The last of the passes."""
-    estimate = deque(denoising_passes(observation, recipe, motion), maxlen=1)[0]
+    estimate = deque(denoising_passes(observation, tuning, motion), maxlen=1)[0]
     weights = sample_weights(observation)
-    if weights is None or not recipe.guarded:
+    if weights is None or not tuning.guarded:
         return estimate
     return with_mean_of(estimate, observation.values, np.minimum(10 * weights, 1))
 
@@ -100,7 +100,7 @@ def _with_detail_returned(
     return values - removed * (_SUSPECT / np.maximum(energy, _SUSPECT))
 
 
-def deblurred(observation: Observation, recipe: Recipe) -> np.ndarray:
+def deblurred(observation: Observation, tuning: Tuning) -> np.ndarray:
     """Minimise |values - blur(scene)|^2 + softness scene'(scene - steering fit of scene).
 
     The two terms are split: a steering fit and a Wiener step take turns.
@@ -108,45 +108,45 @@ def deblurred(observation: Observation, recipe: Recipe) -> np.ndarray:
     blur, values = observation.blur, observation.values
     assert blur is not None
     noise = max(observation.noise.level, _LEAST_NOISE)
-    window, scene = recipe.main(observation), blur.extend(values)
+    window, scene = tuning.main(observation), blur.extend(values)
     # The fit treats the error that the Wiener step leaves as noise; its size is an empirical rule.
     error = 14 * noise**0.3
     softness = (2 * noise / error) ** 2
     gain = np.float32(_PUBLISHED_NOISE / error)
-    for _ in range(recipe.passes):
+    for _ in range(tuning.passes):
         field = Field(blur.correct(scene, values, softness))
-        slopes = fit(field, recipe.pilot(observation), 1).coefficients[1:]
-        scene = fit(steered(field, slopes * gain, observation, recipe), window).value
+        slopes = fit(field, tuning.pilot(observation), 1).coefficients[1:]
+        scene = fit(steered(field, slopes * gain, observation, tuning), window).value
     return blur.trim(blur.correct(scene, values, softness))
 
 
-def enlarged(observation: Observation, recipe: Recipe, motion: np.ndarray | None) -> np.ndarray:
+def enlarged(observation: Observation, tuning: Tuning, motion: np.ndarray | None) -> np.ndarray:
     """The fit at the output's positions, made to agree with the values."""
     values, sampling = observation.values, observation.sampling
     field = Field(values, None, None, motion)
-    if recipe.steered:
-        slopes = fit(Field(values), recipe.pilot(observation), 1).coefficients[1:]
-        field = steered(field, slopes, observation, recipe)
+    if tuning.steered:
+        slopes = fit(Field(values), tuning.pilot(observation), 1).coefficients[1:]
+        field = steered(field, slopes, observation, tuning)
     positions = [axis.positions for axis in sampling.axes]
-    estimate = fit(field, recipe.main(observation), 0, positions).value
-    if recipe.toolbox:
+    estimate = fit(field, tuning.main(observation), 0, positions).value
+    if tuning.toolbox:
         return estimate
     # Under decimation `correct` alone would move just the pixels that lie on samples.
     estimate += sampling.interpolate(values - sampling.forward(estimate))
     return sampling.correct(estimate, values, (observation.noise.level / _ENLARGING_ERROR) ** 2)
 
 
-def steered(field: Field, slopes: np.ndarray, observation: Observation, recipe: Recipe) -> Field:
+def steered(field: Field, slopes: np.ndarray, observation: Observation, tuning: Tuning) -> Field:
     """The field with steering matrices from (axes, C, Z, Y, X) slopes per sample."""
     channels = slopes.shape[1]
     if channels == 3:
-        slopes = np.einsum("gc,ac...->ag...", _GUIDES[: 1 if recipe.toolbox else 3], slopes)
+        slopes = np.einsum("gc,ac...->ag...", _GUIDES[: 1 if tuning.toolbox else 3], slopes)
     elif channels > 1:
         slopes = slopes / np.float32(np.sqrt(channels))
     spacing = np.array(steps(observation), np.float32)
     if spacing.max() > 1:
         slopes = slopes / spacing.reshape(-1, 1, 1, 1, 1)
-    matrices, scale = steer(slopes, recipe.pooling(observation), recipe.damping, recipe.adaptation)
+    matrices, scale = steer(slopes, tuning.pooling(observation), tuning.damping, tuning.adaptation)
     weights = scale[None] if field.weights is None else scale * field.weights
     return field._replace(weights=weights, matrices=matrices)
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ...motion.flow import brightness, estimate_flow, inside, warp
 from ...observation.model import Observation
-from ...observation.motion import brightness, estimate_flow, inside, warp
 from ...runtime.filters import gaussian_blur
 from ...runtime.threads import parallel_map
 

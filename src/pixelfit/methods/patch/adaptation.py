@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from .recipes import Recipe, Team, flat
+from .recipes import Ensemble, Recipe, flat
 from .schedule import Schedule
 
 _THICK = 2.5  # slices further apart than so many pixels have less in common
@@ -35,12 +35,12 @@ def for_volume(recipe: Recipe, thickness: float, final: float) -> Recipe:
     )
 
 
-def for_density(team: Team, density: float) -> Team:
+def for_density(ensemble: Ensemble, density: float) -> Ensemble:
     """Conditioning costs the square of a patch's known pixels, and with many, less is needed."""
     if density < 0.35:
-        return team
+        return ensemble
     schedules = []
-    for each in team:
+    for each in ensemble:
         passes, averaged = max(2 * each.passes // 3, 2), max(2 * each.averaged // 3, 1)
         each = replace(each, passes=passes, averaged=averaged, solved=-(-each.solved // 2))
         if density > 0.65 and each.patches[0][0] == 1:
@@ -49,12 +49,14 @@ def for_density(team: Team, density: float) -> Team:
     return tuple(schedules)
 
 
-def for_octave(team: Team, scale: float) -> Team:
+def for_octave(ensemble: Ensemble, scale: float) -> Ensemble:
     """Far beyond the samples, matches from a reduced copy would turn shading into facets."""
     if scale < 3.5:
-        return team
+        return ensemble
     # Up to x4, a mean with gentle schedules hides the facets of the others.
-    return tuple(s if number % 2 and scale < 4.5 else _gentle(s) for number, s in enumerate(team))
+    return tuple(
+        s if number % 2 and scale < 4.5 else _gentle(s) for number, s in enumerate(ensemble)
+    )
 
 
 def _gentle(schedule: Schedule) -> Schedule:
@@ -71,13 +73,13 @@ def _gentle(schedule: Schedule) -> Schedule:
     )
 
 
-def across_channels(team: Team, channels: int) -> Team:
+def across_channels(ensemble: Ensemble, channels: int) -> Ensemble:
     """Channels with gaps of their own fill each other's, in small joint patches."""
-    depth = min(team[0].patches[0][0], 2)
+    depth = min(ensemble[0].patches[0][0], 2)
     sides = (4, 4) if depth > 1 else (6, 6) if channels <= 3 else (5, 6)
-    solved = -(-team[0].solved // 2)
-    return _all(team, joint=True, patches=((depth, *sides),), solved=solved)
+    solved = -(-ensemble[0].solved // 2)
+    return _all(ensemble, joint=True, patches=((depth, *sides),), solved=solved)
 
 
-def _all(team: Team, **changes: Any) -> Team:
-    return tuple(replace(schedule, **changes) for schedule in team)
+def _all(ensemble: Ensemble, **changes: Any) -> Ensemble:
+    return tuple(replace(schedule, **changes) for schedule in ensemble)

@@ -15,8 +15,8 @@ from .canvas import Canvas
 from .channels import detail_covariance
 from .examples import Doubler
 from .matching import OUTSIDE, find_matches
-from .recipes import RECIPES, Recipe, Team
-from .stages import Stages
+from .recipes import RECIPES, Ensemble, Recipe
+from .stages import PatchRestorer
 from .stationary import Stationary
 from .windows import around
 
@@ -44,7 +44,7 @@ class Patch:
         covariance, noise = detail_covariance(samples), np.sqrt(np.mean(variances, axis=0))
         # A plain guess serves for gaps that the samples did not show.
         guess = Stationary(step_variance=covariance[0, 0] / 8)
-        stages = Stages(_for_axes(recipe, first), covariance, noise, guess)
+        stages = PatchRestorer(_for_axes(recipe, first), covariance, noise, guess)
         if first.keeps_gaps and not first.sampling.picks_pixels:
             stages = replace(stages, recipe=replace(stages.recipe, gaps=_rough_gaps(first)))
         elif first.sampling.picks_pixels or any(sample.known is not None for sample in samples):
@@ -68,24 +68,24 @@ def _for_axes(recipe: Recipe, sample: Observation) -> Recipe:
     return adaptation.for_volume(recipe, before[0] / before[1:].min(), after[0] / after[1:].min())
 
 
-def _rough_gaps(sample: Observation) -> Team:
+def _rough_gaps(sample: Observation) -> Ensemble:
     return adaptation.for_density(_for_axes(RECIPES["fast"], sample).gaps, 1)
 
 
-def _for_gaps(stages: Stages, samples: Sequence[Observation]) -> Stages:
+def _for_gaps(stages: PatchRestorer, samples: Sequence[Observation]) -> PatchRestorer:
     """With the schedules that suit how smooth the data are, and how many of them are known."""
-    recipe, sampling, team = stages.recipe, samples[0].sampling, stages.recipe.gaps
+    recipe, sampling, ensemble = stages.recipe, samples[0].sampling, stages.recipe.gaps
     if stages.stationary.smoothness > 1 and not samples[0].temporal:
-        teams = recipe.gaps, recipe.smooth_gaps
-        rivals = [replace(stages, recipe=replace(recipe, gaps=each[:1])) for each in teams]
+        ensembles = recipe.gaps, recipe.smooth_gaps
+        rivals = [replace(stages, recipe=replace(recipe, gaps=each[:1])) for each in ensembles]
         trials = crops(samples, 2, _TRIAL_PIXELS)
         errors = sum(parallel_map(lambda crop: _errors(rivals, crop), trials), np.zeros(2))
-        team = teams[int(errors.argmin())]
+        ensemble = ensembles[int(errors.argmin())]
     density = 1 / np.prod(sampling.scales) if sampling.picks_pixels else gap_density(samples)
-    return replace(stages, recipe=replace(recipe, gaps=adaptation.for_density(team, density)))
+    return replace(stages, recipe=replace(recipe, gaps=adaptation.for_density(ensemble, density)))
 
 
-def _errors(rivals: Sequence[Stages], crop: Observation) -> np.ndarray:
+def _errors(rivals: Sequence[PatchRestorer], crop: Observation) -> np.ndarray:
     """Each rival's squared error on known pixels that are hidden from it."""
     given = np.ones(crop.values.shape, bool) if crop.known is None else crop.known
     share = min(_TRIAL_DENSITY / max(given.mean(), 1e-6), 0.8)

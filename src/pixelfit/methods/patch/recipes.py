@@ -6,19 +6,19 @@ from ..base import Effort
 from .canvas import Shape
 from .schedule import Schedule
 
-Team = tuple[Schedule, ...]  # their results are averaged
+Ensemble = tuple[Schedule, ...]  # their results are averaged
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     """Schedules for each thing to undo, and the size of the self-examples' regression."""
 
-    gaps: Team
-    smooth_gaps: Team  # for data without edges
-    noise: Team
-    deep_noise: Team  # for video and volumes
-    detail: Team
-    blur: Team
+    gaps: Ensemble
+    smooth_gaps: Ensemble  # for data without edges
+    noise: Ensemble
+    deep_noise: Ensemble  # for video and volumes
+    detail: Ensemble
+    blur: Ensemble
     examples: int = 6000
     inducing: int = 128
     fused: int = 3  # frames on either side whose samples add to an enlarged one
@@ -29,7 +29,7 @@ def flat(*sides: tuple[int, int]) -> tuple[Shape, ...]:
     return tuple((1, *side) for side in sides)
 
 
-def _varied(schedule: Schedule, *changes: dict) -> Team:
+def _varied(schedule: Schedule, *changes: dict) -> Ensemble:
     return tuple(replace(schedule, **change) for change in changes)
 
 

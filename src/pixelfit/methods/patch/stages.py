@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from ...motion.flow import coarse_motion
+from ...motion.multiframe import fuse_frames
 from ...observation.model import Observation
-from ...observation.motion import coarse_motion
-from ...observation.multiframe import fuse_frames
 from ...observation.noise import Noise
 from ...observation.sampling import Sampling
 from ...observation.stabilising import stabilised
@@ -27,7 +27,7 @@ _FILLED_NOISE = np.float32(0.5)  # of a filled pixel, relative to a measured one
 
 
 @dataclass(frozen=True, eq=False)
-class Stages:
+class PatchRestorer:
     """The patch method, fitted to one input."""
 
     recipe: Recipe
@@ -143,8 +143,8 @@ class Stages:
 
         regression = Shrinkage.uniform(self.level**2 / 16, len(data))
         guide = Guide(self.components.matched, motion=motion)
-        team = for_octave(self.recipe.detail, max(grid.scales[1:]))
-        return return_to_data(iterate(estimate, team, return_to_data, regression, guide))
+        ensemble = for_octave(self.recipe.detail, max(grid.scales[1:]))
+        return return_to_data(iterate(estimate, ensemble, return_to_data, regression, guide))
 
     def _deblur(self, observation: Observation) -> np.ndarray:
         blur, known, components = observation.blur, observation.known, self.components

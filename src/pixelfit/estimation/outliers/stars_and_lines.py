@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..runtime.compile import helper, kernel, plain
+from ...runtime.compile import helper, kernel, plain
 from .surroundings import Surroundings
 
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))

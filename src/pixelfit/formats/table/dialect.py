@@ -17,14 +17,14 @@ _WORD_WITH_UNIT = re.compile(r'"([^"]*)"|(\S+(?:\s+[(\[][^)\]]*[)\]])?)')
 
 
 @dataclass(frozen=True)
-class Layout:
+class Dialect:
     separator: str
     names: list[str]
     start: int  # the index of the first line below the header
     widest: int  # the most cells in a line of the head, empty ones included
 
 
-def find_layout(text: str, is_header: Callable[[list[str]], bool]) -> Layout:
+def find_dialect(text: str, is_header: Callable[[list[str]], bool]) -> Dialect:
     """The reading of a file's first lines that makes the most regular table of numbers."""
     head = text[:_HEAD_LETTERS].split("\n")
     head = (head[:-1] if len(text) > _HEAD_LETTERS else head)[:_HEAD_LINES]
@@ -40,8 +40,8 @@ def find_layout(text: str, is_header: Callable[[list[str]], bool]) -> Layout:
 
 def _reading(
     head: list[str], separator: str, is_header: Callable[[list[str]], bool]
-) -> tuple[tuple[bool, float, int], Layout] | None:
-    """The layout under one separator, after a rank of how well it fits."""
+) -> tuple[tuple[bool, float, int], Dialect] | None:
+    """The dialect under one separator, after a rank of how well it fits."""
     rows = [[] if line.lstrip().startswith("# ") else _cells(line, separator) for line in head]
     numbers = [[cell for cell in row if _NUMBER.fullmatch(cell)] for row in rows]
     numeric = [
@@ -71,7 +71,7 @@ def _reading(
     digits = sum(len(cell) for found in numbers[start:] for cell in found)
     widest = max(len(names), *map(len, body))
     rank = (named and regular > 0, regular if named else 0.0, digits)
-    return rank, Layout(separator, names, start, widest)
+    return rank, Dialect(separator, names, start, widest)
 
 
 def _names_above(lines: list[str], separator: str, width: int) -> list[str]:

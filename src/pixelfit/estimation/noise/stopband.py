@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..runtime.filters import dilated
-from .model import Observation
-from .noise import NoiseModel
+from ...observation.model import Observation
+from ...observation.noise import NoiseModel
+from ...runtime.filters import dilated
 
 _BAND = (3e-4, 3e-3)  # of the blur's gain: just past what deconvolution brings back
 _LEAK = 3  # frequencies over which the window spreads each one

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..runtime.compile import kernel, plain
 from ..runtime.filters import gaussian_blur
-from .motion import brightness, estimate_flow
+from .flow import brightness, estimate_flow
 from .warping import warp
 
 _CELLS = 2500  # of a thumbnail, roughly

@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 
+from ...observation.model import Observation
+from ...observation.noise import NoiseModel
 from .blocks import FREQUENCY, SIDE, cosine_transform, cosines, spread, tiled
-from .model import Observation
-from .noise import NoiseModel
 from .spectrum import autocovariance, standardised
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..runtime.filters import dilated, gaussian_blur
-from .shapes import DIRECTIONS, either_side, is_star, without_lines
+from ...runtime.filters import dilated, gaussian_blur
+from .stars_and_lines import DIRECTIONS, either_side, is_star, without_lines
 from .surroundings import Surroundings
 
 _NEARBY = 3.5  # the sigma of the window in which shares are taken

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...observation.noise import Curve
 from .blocks import FREQUENCY
-from .noise import Curve
 
 _MOST_BINS = 12
 _BLOCKS_A_BIN = 40

@@ -3,9 +3,9 @@ import pytest
 from scipy import ndimage
 from skimage import data
 
-from pixelfit.observation.cuts import shots
-from pixelfit.observation.motion import coarse_motion, estimate_flow
-from pixelfit.observation.warping import read, spread, warp
+from pixelfit.motion.cuts import shots
+from pixelfit.motion.flow import coarse_motion, estimate_flow
+from pixelfit.motion.warping import read, spread, warp
 
 PICTURE = data.camera().astype(np.float32) - 128
 

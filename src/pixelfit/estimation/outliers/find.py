@@ -6,9 +6,9 @@ of a long line. Impulses so common that they hide each other have tests of their
 
 import numpy as np
 
-from .gaps import smooth_guess
+from ...observation.gaps import smooth_guess
 from .impulses import random_impulses, salt_and_pepper
-from .shapes import is_star, without_lines
+from .stars_and_lines import is_star, without_lines
 from .surroundings import Surroundings
 
 _FEWEST_PIXELS = 9  # of a plane in which one can stand out

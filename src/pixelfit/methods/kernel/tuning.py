@@ -11,7 +11,7 @@ NARROWEST = 0.5
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Tuning:
     """One stage's settings. `settings.Steering` says what they mean."""
 
     steered: bool

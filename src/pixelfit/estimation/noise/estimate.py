@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...observation.model import SPREAD, Observation
+from ...observation.noise import Curve, NoiseModel
 from .blocks import FREQUENCY, Blocks
 from .correlated import correlated_noise
-from .floor import Bins, fit_curve, half_powers
+from .flat_blocks import Bins, fit_curve, half_powers
 from .jpeg import jpeg_damage
-from .model import SPREAD, Observation
-from .noise import Curve, NoiseModel
 
 _MOST_COLOURS = 4
 _STRAYS = 1 / 3

@@ -10,11 +10,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from ..observation.model import Observation
+from ..observation.sampling import Axis, Kind, Sampling
 from ..runtime.filters import Banded, gaussian_blur, separable
 from ..runtime.threads import parallel_map
-from .model import Observation
-from .motion import brightness, estimate_flow, refine_flow
-from .sampling import Axis, Kind, Sampling
+from .flow import brightness, estimate_flow, refine_flow
 from .warping import inside, read, spline, spread
 
 Flows = dict[int, np.ndarray]  # by the frame that they start from

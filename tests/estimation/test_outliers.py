@@ -3,9 +3,9 @@ import pytest
 from scipy import ndimage
 from skimage import data
 
+from pixelfit.estimation.outliers.find import find_outliers
+from pixelfit.estimation.outliers.surroundings import local_median
 from pixelfit.observation.gaps import smooth_guess
-from pixelfit.observation.outliers import find_outliers
-from pixelfit.observation.surroundings import local_median
 
 PHOTO = data.camera()[80:208, 180:308].astype(float)
 

@@ -10,11 +10,11 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ..observation.sampling import Sampling
 from ..runtime.compile import inline, kernel
 from ..runtime.filters import gaussian_blur
 from ..runtime.simd import LANES, Vector, floor, if_less, lane_numbers, load, padded, sqrt, store
 from ..runtime.threads import parallel_map
-from .sampling import Sampling
 from .warping import inside as inside
 from .warping import read, spline
 from .warping import warp as warp

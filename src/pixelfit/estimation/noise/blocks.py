@@ -6,9 +6,9 @@ from functools import cache
 
 import numpy as np
 
-from ..runtime.filters import Banded
-from .gaps import near
-from .model import Observation
+from ...observation.gaps import near
+from ...observation.model import Observation
+from ...runtime.filters import Banded
 
 SIDE = 8
 _MOST = 4096

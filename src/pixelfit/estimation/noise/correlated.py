@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...observation.model import SPREAD
+from ...observation.noise import Curve, NoiseModel
 from .blocks import COLUMN, FREQUENCY, ROW, SIDE, Blocks
-from .floor import HALVES, Bins, fit_curve, half_powers
-from .model import SPREAD
-from .noise import Curve, NoiseModel
+from .flat_blocks import HALVES, Bins, fit_curve, half_powers
 from .spectrum import autocovariance, standardised
 
 _COLOUR_GAIN = 1.5**2

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..runtime.compile import kernel
-from ..runtime.filters import gaussian_blur
+from ...runtime.compile import kernel
+from ...runtime.filters import gaussian_blur
 
 _RADIUS = 2
 

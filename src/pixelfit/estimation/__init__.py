@@ -1,0 +1,1 @@
+"""From the data to their observation: what the user did not say is measured here."""

@@ -1,0 +1,1 @@
+"""The noise of an input, measured on the input itself."""

@@ -1,0 +1,1 @@
+"""Samples that the noise model cannot explain."""

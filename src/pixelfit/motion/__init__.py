@@ -1,0 +1,1 @@
+"""How frames move against each other: flow, warping and cuts."""
