@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.extending import is_jitted
 from numpy.typing import DTypeLike
 
@@ -20,18 +22,33 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 _INTERNAL: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True}
-INLINE: Any = _OPTIONS | _INTERNAL | {"forceinline": True}
+
+
+class _ForgivingCache(FunctionCache):
+    """A file that is damaged, or cannot be written, costs a compilation and nothing more."""
+
+    def load_overload(self, *key: Any) -> Any:
+        try:
+            return super().load_overload(*key)
+        except Exception:  # unpickling damaged bytes can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *entry: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(*entry)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a serial loop that Python calls, and keep it on disk."""
     # Numba watches only the kernel's own file, so the name in its cache must stand for the others.
-    files = {__file__, str(Path(__file__).with_name("simd.py"))}
+    files = {__file__, *(str(Path(__file__).with_name(n)) for n in ("simd.py", "target.py"))}
     function.__qualname__ += f"_{sum(map(_checksum, _with_helpers(function, files))):x}"
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # no folder is writable
-        return numba.njit(**_OPTIONS)(function)
+    compiled: Any = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder is writable
+        compiled._cache = _ForgivingCache(function)
+    return compiled
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -41,7 +58,7 @@ def helper(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """A `helper` of a few lines, merged into each caller."""
-    return numba.njit(**INLINE)(function)
+    return numba.njit(forceinline=True, **_INTERNAL, **_OPTIONS)(function)
 
 
 def plain(array: np.ndarray, dtype: DTypeLike = np.float32) -> np.ndarray:

@@ -3,14 +3,25 @@
 import numpy as np
 
 from .compile import helper
-from .simd import LANES, if_less, lane_numbers, load, load_one, splat, store, transpose_block
+from .simd import (
+    LANES,
+    SUMS,
+    if_less,
+    lane_numbers,
+    load,
+    load_one,
+    spaced,
+    stacked,
+    store,
+    transpose_block,
+)
 
 
 @helper
 def multiply(
     a: np.ndarray, b: np.ndarray, out: np.ndarray, rows: int, inner: int, columns: int
 ) -> None:
-    """out = a[:rows, :inner] @ b[:inner, :columns], with rows rounded up to 8, columns to 16."""
+    """out = a[:rows, :inner] @ b[:inner, :columns], rounded up to `SUMS` rows and 16 columns."""
     for j in range(0, columns, LANES):
         _multiply_strip(a, b, out, j, 0, rows, inner)
 
@@ -32,22 +43,11 @@ def _multiply_strip(
     a: np.ndarray, b: np.ndarray, out: np.ndarray, j: int, top: int, rows: int, inner: int
 ) -> None:
     a_step, b_step, out_step = a.shape[1], b.shape[1], out.shape[1]
-    for i in range(top, rows, 8):
-        # Eight sums at once hide the latency of the multiply-add.
-        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0.0)
+    for i in range(top, rows, SUMS):
+        sums = stacked(0.0, SUMS)
         for m in range(inner):
-            row = load(b, m * b_step + j)
-            at = i * a_step + m
-            s0 += load_one(a, at) * row
-            s1 += load_one(a, at + a_step) * row
-            s2 += load_one(a, at + 2 * a_step) * row
-            s3 += load_one(a, at + 3 * a_step) * row
-            s4 += load_one(a, at + 4 * a_step) * row
-            s5 += load_one(a, at + 5 * a_step) * row
-            s6 += load_one(a, at + 6 * a_step) * row
-            s7 += load_one(a, at + 7 * a_step) * row
-        for offset, value in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
-            store(out, (i + offset) * out_step + j, value)
+            sums += load_one(a, spaced(i * a_step + m, a_step, SUMS)) * load(b, m * b_step + j)
+        store(out, spaced(i * out_step + j, out_step, SUMS), sums)
 
 
 @helper

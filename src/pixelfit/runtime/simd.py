@@ -3,6 +3,9 @@
 LLVM maps a `Vector` to whatever registers the processor has, so loops written with them need no
 luck with the auto-vectoriser. Vectors support + - * /, also against plain numbers.
 Loads and stores take a C-contiguous float32 array and a flat index, and check no bounds.
+
+A `Stack` is a fixed number of vectors, and stands wherever a vector does: each operation applies
+to all its members. So a loop is written once, and keeps as many sums as the registers hold.
 """
 
 import operator
@@ -14,21 +17,30 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from .compile import INLINE, inline
+from .compile import inline
+from .target import FEATURES, REGISTERS, WIDTH
 
 LANES = 16
+# Running sums that a loop keeps: eight hide the latency of a multiply-add, and half of the
+# registers must stay free for its operands.
+SUMS = min(8, REGISTERS * WIDTH // (2 * LANES))
 Vector: TypeAlias = Any
+Stack: TypeAlias = Any
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES)
 _LANE_NUMBERS = ir.Constant(_INTS, list(range(LANES)))
+_literal_intrinsic: Any = intrinsic(prefer_literal=True)
 
 
 class _VectorType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Vector")
+    """One vector, or with a `count` a stack of them."""
+
+    def __init__(self, count: int = 0) -> None:
+        self.count = count
+        super().__init__(name=f"Stack{count}" if count else "Vector")
 
 
 _VECTOR = _VectorType()
@@ -37,7 +49,8 @@ _VECTOR = _VectorType()
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _FLOATS)
+        count = numba_type.count
+        super().__init__(manager, numba_type, ir.ArrayType(_FLOATS, count) if count else _FLOATS)
 
 
 def padded(count: int) -> int:
@@ -70,34 +83,64 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), arguments)
 
 
+def _members(*given: Any) -> int:
+    """The length of the stacks and tuples among these types; 0 if there are none."""
+    counts = {getattr(each, "count", 0) for each in given} - {0}
+    if len(counts) > 1:
+        raise TypeError(f"stacks of unequal lengths: {given}")
+    return max(counts, default=0)
+
+
+def _convert(context: Any, builder: Any, kind: str, numba_type: Any, value: Any) -> Any:
+    if kind == "a":
+        return context.make_array(numba_type)(context, builder, value).data
+    if kind == "i":
+        return context.cast(builder, value, numba_type, types.int64)
+    if isinstance(numba_type, _VectorType):
+        return value
+    return _broadcast(builder, context.cast(builder, value, numba_type, types.float32))
+
+
+def _generator(emit: Callable[..., Any], kinds: str) -> Callable[..., Any]:
+    """Numba's code generator for `emit`, which is called once for each member of a stack."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def argument(member: int, kind: str, numba_type: Any, value: Any) -> Any:
+            if _members(numba_type):
+                value = builder.extract_value(value, member)
+                numba_type = getattr(numba_type, "dtype", _VECTOR)
+            return _convert(context, builder, kind, numba_type, value)
+
+        count, given = _members(*signature.args), (kinds, signature.args, values)
+        results = [
+            emit(builder, *(argument(member, *each) for each in zip(*given, strict=True)))
+            for member in range(count or 1)
+        ]
+        if signature.return_type == types.none:
+            return context.get_dummy_value()
+        return cgutils.pack_array(builder, results) if count else results[0]
+
+    return generate
+
+
 def _primitive(result: Any, kinds: str) -> Callable[[Callable[..., Any]], Any]:
     """Make an intrinsic of `emit(builder, *values)`.
 
     `kinds` has a letter an argument: v for a vector or a number to broadcast, i for an integer,
-    a for an array, which arrives as a pointer to its data.
+    a for an array, which arrives as a pointer to its data. A stack may stand for a vector, and a
+    tuple for an integer.
     """
-
-    def convert(context: Any, builder: Any, kind: str, numba_type: Any, value: Any) -> Any:
-        if kind == "a":
-            return context.make_array(numba_type)(context, builder, value).data
-        if kind == "i":
-            return context.cast(builder, value, numba_type, types.int64)
-        if numba_type == _VECTOR:
-            return value
-        return _broadcast(builder, context.cast(builder, value, numba_type, types.float32))
 
     def define(emit: Callable[..., Any]) -> Any:
         def typed(*given: Any) -> Any:
             for kind, array in zip(kinds, given, strict=True):
                 if kind == "a" and (array.dtype != types.float32 or array.layout != "C"):
                     return None
-
-            def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-                arguments = zip(kinds, signature.args, values, strict=True)
-                value = emit(builder, *(convert(context, builder, *each) for each in arguments))
-                return context.get_dummy_value() if result == types.none else value
-
-            return result(*given), generate
+            count = _members(*given)
+            if count and result not in (_VECTOR, types.none):
+                return None
+            returned = _VectorType(count) if result == _VECTOR else result
+            return returned(*given), _generator(emit, kinds)
 
         # Numba reads the number of arguments from the signature.
         typer = {
@@ -112,6 +155,46 @@ def _primitive(result: Any, kinds: str) -> Callable[[Callable[..., Any]], Any]:
         return intrinsic(typer)
 
     return define
+
+
+@_literal_intrinsic
+def stacked(context: Any, value: Any, count: Any) -> Any:
+    """A stack of `count` copies of a number or a vector. `count` must be a constant."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = _convert(context, builder, "v", value, values[0])
+        return cgutils.pack_array(builder, [vector] * count.literal_value)
+
+    if isinstance(count, types.IntegerLiteral):
+        return _VectorType(count.literal_value)(value, count), generate
+    return None
+
+
+@_literal_intrinsic
+def spaced(context: Any, first: Any, step: Any, count: Any) -> Any:
+    """The indices first, first + step, ... of a stack's members. `count` must be a constant."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start, stride = values[:2]
+        steps = (builder.mul(stride, stride.type(i)) for i in range(count.literal_value))
+        return cgutils.pack_array(builder, [builder.add(start, each) for each in steps])
+
+    if isinstance(count, types.IntegerLiteral):
+        indices = types.UniTuple(types.int64, count.literal_value)
+        return indices(types.int64, types.int64, count), generate
+    return None
+
+
+@_literal_intrinsic
+def slid(context: Any, stack: Any, vector: Any) -> Any:
+    """The stack without its first member, and with `vector` as its last."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return cgutils.pack_array(
+            builder, [*cgutils.unpack_tuple(builder, values[0])[1:], values[1]]
+        )
+
+    return stack(stack, _VECTOR), generate
 
 
 def _address(builder: Any, data: Any, index: Any, pointee: Any = _FLOATS) -> Any:
@@ -183,10 +266,38 @@ def store_up_to(builder: Any, data: Any, index: Any, value: Any, limit: Any) -> 
     The rest of the 16 places are overwritten with anything.
     """
     chosen = builder.fcmp_ordered("<=", value, limit)
+    if WIDTH < LANES and "+avx2" in FEATURES:
+        return _pack_by_table(builder, builder.gep(data, [index]), value, chosen)
     name = f"llvm.experimental.vector.compress.v{LANES}f32"
     packed = _call(builder, name, _FLOATS, value, chosen, ir.Constant(_FLOATS, ir.Undefined))
     builder.store(packed, _address(builder, data, index), align=4)
-    return builder.ctpop(builder.zext(builder.bitcast(chosen, ir.IntType(LANES)), ir.IntType(64)))
+    return builder.ctpop(_bits(builder, chosen))
+
+
+def _bits(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), ir.IntType(64))
+
+
+def _pack_by_table(builder: Any, target: Any, value: Any, chosen: Any) -> Any:
+    """AVX2 cannot compress, and LLVM's stand-in goes lane by lane: look up a shuffle instead."""
+    row = ir.VectorType(ir.IntType(8), 8)
+    orders = bytearray(
+        lane for bits in range(256) for lane in sorted(range(8), key=lambda i: ~bits >> i & 1)
+    )
+    table = builder.module.globals.get("packings") or cgutils.global_constant(
+        builder.module, "packings", cgutils.make_bytearray(orders)
+    )
+    table, found = builder.bitcast(table, row.as_pointer()), ir.IntType(64)(0)
+    for lanes in (range(8), range(8, 16)):
+        part = _shuffle(builder, value, value, lanes)
+        bits = _bits(builder, _shuffle(builder, chosen, chosen, lanes))
+        order = builder.zext(
+            builder.load(builder.gep(table, [bits]), align=1), ir.VectorType(_INT, 8)
+        )
+        packed = _call(builder, "llvm.x86.avx2.permps", part.type, part, order)
+        builder.store(packed, _address(builder, target, found, part.type), align=4)
+        found = builder.add(found, builder.ctpop(bits))
+    return found
 
 
 @_primitive(_VECTOR, "vii")
@@ -242,15 +353,18 @@ def transpose_block(builder: Any, *places: Any) -> Any:
 
 
 def _overload_arithmetic(instruction: str, *operators: Any) -> None:
-    @_primitive(_VECTOR, "vv")
-    def apply(builder: Any, a: Any, b: Any) -> Any:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
         return getattr(builder, instruction)(a, b, flags=["contract", "nsz"])
 
-    def choose(a, b):  # type: ignore[no-untyped-def]  # Numba wants the lambda's exact signature
-        return (lambda a, b: apply(a, b)) if _VECTOR in (a, b) else None
+    def typer(a: Any, b: Any) -> Any:
+        vectors = isinstance(a, _VectorType) or isinstance(b, _VectorType)
+        return _VectorType(_members(a, b)) if vectors else None
 
+    pairs = (_VectorType, _VectorType), (_VectorType, types.Type), (types.Type, _VectorType)
     for each in operators:
-        overload(each, jit_options=INLINE)(choose)
+        type_callable(each)(lambda context: typer)
+        for pair in pairs:
+            lower_builtin(each, *pair)(_generator(emit, "vv"))
 
 
 _overload_arithmetic("fadd", operator.add, operator.iadd)

@@ -5,14 +5,18 @@ import numpy as np
 from ...runtime.compile import helper, inline, kernel
 from ...runtime.simd import (
     LANES,
-    Vector,
+    SUMS,
+    Stack,
     aligned_zeros,
     if_less,
     load,
     load_one,
     minimum,
     padded,
+    slid,
+    spaced,
     splat,
+    stacked,
     store,
     store_up_to,
     tagged,
@@ -22,7 +26,7 @@ from .windows import Windows
 
 # Fills the canvas around the pixels, so that a patch that overhangs them is never similar.
 OUTSIDE = 1e15
-_ROWS = 8
+_SLIDING = SUMS == 8
 _FAR = 3e38
 _NEAREST = 1 << 24  # the bits of a float below every distance
 
@@ -68,13 +72,12 @@ def _match(
         mask = 2 * mask + 1
     for group in range(len(references)):
         for level in range(origins.shape[1]):
-            for y in range(0, rows, _ROWS):
+            for y in range(0, rows, SUMS):
                 for x in range(0, width, LANES):
                     pair = references[group], origins[group, level] + places[y, x]
                     sums = _distances(image, emphasis, *pair, columns, height)
-                    for i in range(_ROWS):
-                        at = (level * rows + y + i) * width + x
-                        store(keys, at, tagged(sums[i], at, mask))
+                    numbers = spaced((level * rows + y) * width + x, width, SUMS)
+                    store(keys, numbers, tagged(sums, numbers, mask))
         if own[group] >= 0:
             key_bits[own[group]] = _NEAREST | own[group]
         limit = _bound(keys, size, count, shortlist, ranks)
@@ -97,29 +100,22 @@ def _distances(
     candidate: int,
     columns: np.ndarray,
     height: int,
-) -> tuple[Vector, ...]:
-    """Squared distances to 8 rows of 16 candidates. Each vector loaded serves all eight rows."""
-    step = image.shape[3]
-    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(1e-12)
+) -> Stack:
+    """Squared distances to `SUMS` rows of 16 candidates."""
+    step, sums = image.shape[3], stacked(1e-12, SUMS)
     for column in columns:
         at, own = candidate + column, reference + column
-        v0, v1, v2 = load(image, at), load(image, at + step), load(image, at + 2 * step)
-        v3, v4 = load(image, at + 3 * step), load(image, at + 4 * step)
-        v5, v6 = load(image, at + 5 * step), load(image, at + 6 * step)
+        rows = load(image, spaced(at - step, step, SUMS))  # the first is dropped unread
         for y in range(height):
+            # Where the registers hold them, the rows are loaded once and serve every sum.
+            if _SLIDING:
+                rows = slid(rows, load(image, at + (y + SUMS - 1) * step))
+            else:
+                rows = load(image, spaced(at + y * step, step, SUMS))
             w = splat(1.0) if emphasis is None else load_one(emphasis, own + y * step)
-            v7, pixel = load(image, at + (y + 7) * step), w * load_one(image, own + y * step)
-            s0, s1 = _add_square(s0, w * v0 - pixel), _add_square(s1, w * v1 - pixel)
-            s2, s3 = _add_square(s2, w * v2 - pixel), _add_square(s3, w * v3 - pixel)
-            s4, s5 = _add_square(s4, w * v4 - pixel), _add_square(s5, w * v5 - pixel)
-            s6, s7 = _add_square(s6, w * v6 - pixel), _add_square(s7, w * v7 - pixel)
-            v0, v1, v2, v3, v4, v5, v6 = v1, v2, v3, v4, v5, v6, v7
-    return s0, s1, s2, s3, s4, s5, s6, s7
-
-
-@inline
-def _add_square(total: Vector, difference: Vector) -> Vector:
-    return total + difference * difference
+            difference = w * rows - w * load_one(image, own + y * step)
+            sums += difference * difference
+    return sums
 
 
 @helper
