@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from pixelfit.runtime import linalg, simd
+from pixelfit.runtime import linalg, simd, target
 from pixelfit.runtime.filters import Banded, gaussian_blur
 
 
@@ -47,12 +47,34 @@ def test_exp_and_packing():
     assert np.array_equal(small[:found], values[values <= -3])
 
 
+@pytest.mark.parametrize("rows", [3, 17, 40])
+@pytest.mark.parametrize("shape", [(21, 21, 21), (33, 16, 1), (1, 31, 47), (2, 19, 5)])
 @pytest.mark.parametrize("axis", range(3))
-def test_a_banded_matrix_along_any_axis(axis):
-    values = noise(21, 21, 21)
-    matrix = np.triu(np.tril(noise(17, 21), 5), -2)
+def test_a_banded_matrix_along_any_axis(axis, shape, rows):
+    values = noise(*shape)
+    matrix = np.triu(np.tril(noise(rows, shape[axis]), 5), -2)
     expected = np.moveaxis(np.tensordot(matrix, values, (1, axis)), 0, axis)
     assert Banded.from_dense(matrix).along(values, axis) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_banded_matrix_refuses_to_read_beyond_the_values():
+    with pytest.raises(ValueError, match="needs the shape"):
+        Banded.from_dense(np.eye(20)).along(noise(19, 40), 0)
+    with pytest.raises(ValueError, match="needs indices"):
+        Banded(np.array([18]), noise(1, 3), 20)
+
+
+@pytest.mark.parametrize(
+    ("machine", "features", "expected"),
+    [
+        ("x86_64", {"+avx", "+avx2", "+avx512f"}, (32, 16)),
+        ("AMD64", {"+avx", "+avx2", "-avx512f"}, (16, 8)),
+        ("x86_64", {""}, (16, 4)),
+        ("arm64", {"+neon"}, (32, 4)),
+    ],
+)
+def test_registers_of_each_target(machine, features, expected):
+    assert target.registers(machine, features) == expected
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 50), (37, 18)])

@@ -21,6 +21,7 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "reassoc", "nsz", "arcp", "afn"},
     "no_cfunc_wrapper": True,
 }
+_FOUNDATIONS = ("compile", "intrinsics", "simd", "target")
 _INTERNAL: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True}
 
 
@@ -43,7 +44,7 @@ class _ForgivingCache(FunctionCache):
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a serial loop that Python calls, and keep it on disk."""
     # Numba watches only the kernel's own file, so the name in its cache must stand for the others.
-    files = {__file__, *(str(Path(__file__).with_name(n)) for n in ("simd.py", "target.py"))}
+    files = {str(Path(__file__).with_name(f"{name}.py")) for name in _FOUNDATIONS}
     function.__qualname__ += f"_{sum(map(_checksum, _with_helpers(function, files))):x}"
     compiled: Any = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable

@@ -3,12 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from math import prod
 
 import numpy as np
 
-from .compile import kernel, plain
-from .linalg import transpose
-from .simd import LANES, load, load_one, splat, store
+from .checks import check_indices, check_shape
+from .compile import helper, kernel, plain
+from .simd import (
+    LANES,
+    aligned_zeros,
+    load,
+    load_one,
+    stacked,
+    store,
+    transpose_block,
+)
+
+_LINES = 2 * LANES
 
 
 @dataclass(frozen=True)
@@ -18,6 +29,10 @@ class Banded:
     first: np.ndarray
     weights: np.ndarray
     columns: int
+
+    def __post_init__(self) -> None:
+        check_shape(self.weights, len(self.first), None)
+        check_indices(self.first, self.columns - self.weights.shape[1] + 1)
 
     @classmethod
     def from_taps(cls, taps: np.ndarray, weights: np.ndarray, columns: int) -> "Banded":
@@ -48,15 +63,21 @@ class Banded:
         values = plain(values)
         axis %= values.ndim
         before, after = values.shape[:axis], values.shape[axis + 1 :]
-        out = np.empty((*before, len(self.first), *after), np.float32)
-        count = int(np.prod(before))
-        if after:
-            shape = (count, -1, int(np.prod(after)))
-            _mix_rows(values.reshape(shape), self.first, self.weights, out.reshape(shape))
+        check_shape(values, *before, self.columns, *after)
+        count, rows = prod(before), len(self.first)
+        if prod(after) != 1:
+            mixed = self._rows(values.reshape(count, self.columns, prod(after)))
+        elif count < _LINES or min(rows, self.columns) < LANES:
+            mixed = plain(self._rows(plain(values.reshape(count, self.columns).T[None]))[0].T)
         else:
-            _mix_columns(
-                values.reshape(count, -1), self.first, self.weights, out.reshape(count, -1)
-            )
+            mixed = np.empty((count, rows), np.float32)
+            scratch = aligned_zeros(1, self.columns, _LINES), aligned_zeros(1, rows, _LINES)
+            _mix_columns(values.reshape(count, -1), self.first, self.weights, *scratch, mixed)
+        return mixed.reshape(*before, rows, *after)
+
+    def _rows(self, values: np.ndarray) -> np.ndarray:
+        out = np.empty((len(values), len(self.first), values.shape[2]), np.float32)
+        _mix_rows(values, self.first, self.weights, out)
         return out
 
 
@@ -94,52 +115,64 @@ def dilated(values: np.ndarray, radii: Sequence[int]) -> np.ndarray:
 
 @lru_cache(maxsize=128)
 def _bell(length: int, sigma: float) -> Banded | None:
-    if length == 1 or sigma == 0:
-        return None
+    return None if length == 1 or sigma == 0 else bell(length, sigma, np.arange(length))
+
+
+def bell(length: int, sigma: float, centres: np.ndarray) -> Banded:
+    """Gaussian means around these entries of an axis, with mirrored edges."""
     offsets = np.arange(-np.ceil(3 * sigma), np.ceil(3 * sigma) + 1, dtype=int)
-    bell = np.exp(-0.5 * (offsets / sigma) ** 2)
-    taps = np.arange(length)[:, None] + offsets
-    return Banded.from_taps(taps, np.broadcast_to(bell / bell.sum(), taps.shape), length)
+    weights, taps = np.exp(-0.5 * (offsets / sigma) ** 2), centres[:, None] + offsets
+    return Banded.from_taps(taps, np.broadcast_to(weights / weights.sum(), taps.shape), length)
 
 
 @kernel
 def _mix_rows(values: np.ndarray, first: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     count, rows, length = values.shape
-    width, whole = weights.shape[1], length // LANES * LANES
+    width = weights.shape[1]
     for plane in range(count):
         for i in range(len(first)):
+            if length < LANES:
+                for x in range(length):
+                    single = np.float32(0)
+                    for tap in range(width):
+                        single += weights[i, tap] * values[plane, first[i] + tap, x]
+                    out[plane, i, x] = single
+                continue
             source, target = (plane * rows + first[i]) * length, (plane * len(first) + i) * length
-            for x in range(0, whole, LANES):
-                mixed = splat(0.0)
+            for x in range(0, length, 2 * LANES):
+                # The last vectors step back from the row's end, and compute some values twice.
+                left, right = min(x, length - LANES), min(x + LANES, length - LANES)
+                mixed = stacked(0.0, 2)
                 for tap in range(width):
+                    at = source + tap * length
                     mixed += load_one(weights, i * width + tap) * load(
-                        values, source + tap * length + x
+                        values, (at + left, at + right)
                     )
-                store(out, target + x, mixed)
-            for x in range(whole, length):
-                last = np.float32(0)
-                for tap in range(width):
-                    last += weights[i, tap] * values[plane, first[i] + tap, x]
-                out[plane, i, x] = last
+                store(out, (target + left, target + right), mixed)
 
 
 @kernel
 def _mix_columns(
-    values: np.ndarray, first: np.ndarray, weights: np.ndarray, out: np.ndarray
+    values: np.ndarray,
+    first: np.ndarray,
+    weights: np.ndarray,
+    turned: np.ndarray,
+    mixed: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """Turn 16 lines at a time on their side, so that each is a lane."""
+    """Turn some lines at a time on their side, so that each is a lane."""
     old, new = values.shape[1], out.shape[1]
-    room = (max(old, new) + LANES - 1) // LANES * LANES
-    lines = np.zeros((LANES, room), np.float32)
-    turned, mixed = np.zeros((1, room, LANES), np.float32), np.zeros((1, room, LANES), np.float32)
-    for top in range(0, len(values), LANES):
-        count = min(LANES, len(values) - top)
-        for line in range(count):
-            for x in range(old):
-                lines[line, x] = values[top + line, x]
-        transpose(lines, turned[0], LANES, old)
+    for block in range(0, len(values), _LINES):
+        top = min(block, len(values) - _LINES)
+        _turn(values, top * old, _LINES, old, turned, 0)
         _mix_rows(turned, first, weights, mixed)
-        transpose(mixed[0], lines, new, LANES)
-        for line in range(count):
-            for x in range(new):
-                out[top + line, x] = lines[line, x]
+        _turn(mixed, 0, new, _LINES, out, top * new)
+
+
+@helper
+def _turn(a: np.ndarray, start: int, rows: int, columns: int, out: np.ndarray, to: int) -> None:
+    """Transpose a matrix of at least 16 x 16 that lies at `start`, touching nothing around it."""
+    for down in range(0, rows, LANES):
+        for across in range(0, columns, LANES):
+            i, j = min(down, rows - LANES), min(across, columns - LANES)
+            transpose_block(a, start + i * columns + j, columns, out, to + j * rows + i, rows)

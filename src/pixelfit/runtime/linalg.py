@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from .compile import helper
+from .compile import helper, inline
 from .simd import (
     LANES,
     SUMS,
+    Vector,
     if_less,
     lane_numbers,
+    less_products,
     load,
     load_one,
     spaced,
@@ -15,6 +17,8 @@ from .simd import (
     store,
     transpose_block,
 )
+
+_PIVOTS = 4
 
 
 @helper
@@ -69,24 +73,44 @@ def trace(a: np.ndarray, size: int) -> np.float32:
 
 @helper
 def invert(a: np.ndarray, size: int) -> None:
-    """Invert the positive-definite a[:size, :size] in place, by Gauss-Jordan elimination."""
-    step = a.shape[1]
-    for pivot in range(size):
-        reciprocal = 1.0 / load_one(a, pivot * step + pivot)
-        home = pivot // LANES * LANES
-        # The pivot's own column holds the multipliers, so it is overwritten last.
+    """Invert the positive-definite a[:size, :size] in place, by Gauss-Jordan elimination.
+
+    It takes four pivots at a time, so that the other rows are read and written a quarter as often.
+    The rest of the last four rows and columns is overwritten.
+    """
+    step, rounded = a.shape[1], (size + _PIVOTS - 1) // _PIVOTS * _PIVOTS
+    for i in range(size, rounded):
+        for j in range(rounded):
+            a[i, j] = a[j, i] = i == j
+    for first in range(0, rounded, _PIVOTS):
+        home, top = first // LANES * LANES, first * step
+        for pivot in range(first, first + _PIVOTS):
+            factors = load_one(a, spaced(top + pivot, step, _PIVOTS))
+            reciprocal = 1.0 / load_one(a, pivot * step + pivot)
+            for j in range(0, size, LANES):
+                others, rows = _outside(j, pivot, 1), spaced(top + j, step, _PIVOTS)
+                row = (load(a, pivot * step + j) * others + (1.0 - others)) * reciprocal
+                store(a, rows, load(a, rows) * others - factors * row)
+                store(a, pivot * step + j, row)
+        # The pivots' own columns hold the multipliers, so they are overwritten last.
         for j in range(0, size, LANES):
             if j != home:
-                row = load(a, pivot * step + j) * reciprocal
-                for i in range(size):
-                    store(
-                        a, i * step + j, load(a, i * step + j) - load_one(a, i * step + pivot) * row
-                    )
-                store(a, pivot * step + j, row)
-        away = lane_numbers() - (pivot - home)
-        others = if_less(away * away, 0.5, 0.0, 1.0)
-        row = (load(a, pivot * step + home) * others + (1.0 - others)) * reciprocal
-        for i in range(size):
-            kept = load(a, i * step + home) * others
-            store(a, i * step + home, kept - load_one(a, i * step + pivot) * row)
-        store(a, pivot * step + home, row)
+                _eliminate(a, first, j, rounded, None)
+        _eliminate(a, first, home, rounded, _outside(home, first, _PIVOTS))
+
+
+@inline
+def _outside(j: int, first: int, count: int) -> Vector:
+    """For the 16 columns from j on: 0 in the `count` columns from `first` on, else 1."""
+    return if_less(lane_numbers(), first - j, 1.0, if_less(lane_numbers(), first + count - j, 0, 1))
+
+
+@inline
+def _eliminate(a: np.ndarray, first: int, j: int, size: int, kept: Vector | None) -> None:
+    """Take the pivots' rows off all others, in the 16 columns from j on."""
+    step = a.shape[1]
+    rows = load(a, spaced(first * step + j, step, _PIVOTS))
+    for other in range(size - _PIVOTS):
+        at = (other if other < first else other + _PIVOTS) * step
+        old = load(a, at + j) if kept is None else load(a, at + j) * kept
+        store(a, at + j, less_products(old, load_one(a, spaced(at + first, 1, _PIVOTS)), rows))

@@ -54,7 +54,7 @@ def test_many_points_stay_near_the_exact_result(dimensions):
     points, query = places(1200, dimensions), places(300, dimensions, 1)
     values = drawn(points, 0.5 if dimensions == 1 else 1.5)
     model = fit_gp_surface(points, values, None)
-    assert model.layout.neighbours < len(model.tree.children) / 2
+    assert model.division.neighbours < len(model.tree.children) / 2
     mean, std = dense(model, points, values, query)
     assert rms((model.evaluate(query)[0] - mean) / std) < 0.2
 

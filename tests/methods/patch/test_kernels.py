@@ -8,8 +8,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from pixelfit.methods.patch import conditioning, shrinkage, windows
 from pixelfit.methods.patch.canvas import Canvas
+from pixelfit.methods.patch.engine import Guide, iterate
 from pixelfit.methods.patch.matching import OUTSIDE, find_matches
 from pixelfit.methods.patch.recipes import RECIPES
+from pixelfit.methods.patch.regressions import Shrinkage
 from pixelfit.methods.patch.schedule import Schedule
 from pixelfit.runtime.simd import aligned_zeros
 
@@ -25,7 +27,12 @@ def places(canvas, offsets):
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(
     ("extent", "patch", "search"),
-    [((1, 40, 50), (1, 6, 8), (1, 24, 32)), ((6, 11, 30), (2, 4, 5), (3, 16, 16))],
+    [
+        ((1, 40, 50), (1, 6, 8), (1, 24, 32)),
+        ((6, 11, 30), (2, 4, 5), (3, 16, 16)),
+        ((1, 20, 20), (1, 5, 3), (1, 8, 16)),
+        ((1, 1, 60), (1, 1, 6), (1, 8, 32)),
+    ],
 )
 def test_matches_are_the_nearest_patches_of_the_window(extent, patch, search, weighted):
     canvas, image = Canvas(extent, 40), noise(2, *extent)
@@ -41,6 +48,24 @@ def test_matches_are_the_nearest_patches_of_the_window(extent, patch, search, we
         start = places(canvas, origin)
         best = np.sort(distances[*map(slice, start, start + search)], axis=None)[:12]
         assert distances[*places(canvas, members).T] == pytest.approx(best, rel=1e-3)
+
+
+def test_matching_refuses_windows_that_leave_the_canvas():
+    canvas, patch = Canvas((1, 40, 40), 24), (1, 4, 4)
+    around = windows.around(canvas, np.array([[0, 36, 36]]), patch, (1, 16, 16), 8)
+    beyond = around._replace(origins=around.origins + canvas.steps[2] * 2)
+    with pytest.raises(ValueError, match="needs indices"):
+        find_matches(canvas, canvas.blank(1), patch, beyond)
+
+
+@pytest.mark.parametrize(("channels", "joint"), [(1, False), (3, False), (6, True)])
+def test_the_weights_of_pixels_are_those_that_their_sums_were_given(channels, joint):
+    levels = np.arange(1, channels + 1, dtype=np.float32).reshape(-1, 1, 1, 1)
+    flat = np.broadcast_to(levels, (channels, 3, 21, 30))
+    schedule = replace(RECIPES["fast"].deep_noise[0], patches=((2, 5, 6),), joint=joint)
+    shrinking = Shrinkage.uniform(1.0, channels)
+    result = iterate(flat, [schedule], lambda x, _: x, shrinking, Guide(1))
+    assert result == pytest.approx(flat, rel=1e-5)
 
 
 def test_windows_follow_the_motion_and_map_into_the_reduced_copy():
@@ -80,18 +105,19 @@ def test_shrinkage_is_the_posterior_mean_under_the_groups_gaussian(correlated):
     patches, variance, strength = 3 * noise(10, 30), 2.0, 0.4
     mixing = np.eye(30) + 0.1 * correlated * noise(30, 30, seed=1)
     whitener = np.pad(mixing, ((0, 0), (0, 2))) if correlated else np.zeros((0, 0))
-    sums, weights = Group.canvas.blank(1), Group.canvas.blank(1)
+    sums, votes = Group.canvas.blank(1), Group.canvas.blank(1)
     plain = Schedule(passes=1, patches=(), stride=1, search=(1, 8, 16), group=1, strength=(1, 1))
     shrinkage.shrink_groups(
         Group.placed(patches), np.float32([variance]), whitener.astype(np.float32),
         Group.members, 7, *Group.layout, np.ones(32, np.float32), plain.polynomial, strength, 0.0,
-        aligned_zeros(shrinkage.SCRATCH_MATRICES, 32, 32), sums, weights,
+        aligned_zeros(shrinkage.SCRATCH_MATRICES, 32, 32), sums, votes.ravel(),
     )  # fmt: skip
     centred = patches - patches.mean(axis=0)
     ridge = strength * variance * (10**0.5 + 30**0.5) ** 2 * np.linalg.inv(mixing @ mixing.T)
     expected = patches - centred @ np.linalg.solve(centred.T @ centred + ridge, ridge)
-    assert Group.rows(sums)[:7] / Group.rows(weights)[:7] == pytest.approx(expected[:7], abs=1e-3)
-    assert not Group.rows(weights)[7:].any()
+    weights = Group.rows(votes)[:, :1]
+    assert Group.rows(sums)[:7] / weights[:7] == pytest.approx(expected[:7], abs=1e-3)
+    assert np.count_nonzero(votes) == 7
 
 
 def test_conditioning_is_the_gaussian_posterior_given_each_patchs_known_pixels():

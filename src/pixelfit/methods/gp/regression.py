@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from ...observation.sampling import Axis
+from ...runtime.checks import check_shape
 from ...runtime.simd import LANES, padded
 from ...runtime.threads import parallel_map
 from .windows import CENTRE, FEATURES, NEIGHBOURS, Model, Spans, regress_row, scratch
@@ -36,6 +37,9 @@ def regress(
     model: Model,
 ) -> np.ndarray:
     """Learn `targets` from the neighbourhoods of `inputs`; predict from those of `guide`."""
+    check_shape(inputs, *(axis.observed for axis in axes))
+    check_shape(targets, *inputs.shape)
+    check_shape(guide, *(axis.size for axis in axes))
     (tops, height, rows), (lefts, width, columns) = (_cover(axis, windows) for axis in axes)
     around = neighbourhoods(inputs).reshape(FEATURES, -1)
     guide = np.pad(guide, ((1, 1), (1, 1 + LANES)), "edge")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...runtime.checks import check_shape
 from ...runtime.compile import helper, inline, kernel
 from .kriging import NOISE, VALUE, Prior, correlation, least_noise
 
@@ -23,6 +24,7 @@ class Tree(NamedTuple):
 
 def build_tree(samples: np.ndarray, prior: Prior, pools: bool) -> Tree:
     """Sort (n, 5) samples, in place. With `pools`, those that noise makes alike share a leaf."""
+    check_shape(samples, len(samples) or 1, 5)
     room = 2 * len(samples)
     tree = Tree(np.empty((room, 2, 3)), np.zeros(room, np.int64), np.empty((room, 5)))
     spans = np.empty((room, 3), np.int64)

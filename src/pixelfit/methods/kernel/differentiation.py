@@ -29,11 +29,13 @@ def window_for(observation: Observation, bandwidth: float) -> Window:
 def coefficients(observation: Observation, bandwidth: float) -> np.ndarray:
     """The (terms, C, Z, Y, X) quadratic at each sample, per sample. Gaps must hold good guesses."""
     values, window = observation.values, window_for(observation, bandwidth)
-    measured = fit(Field(values, _weights(observation)), window, 2).coefficients
-    if observation.known is None:
-        return measured
-    inside = fit(Field(values, _weights(observation, _WEIGHT_IN_GAPS)), window, 2).coefficients
-    return np.where(observation.known, measured, inside)
+    measured, known = Field(values, _weights(observation)), observation.known
+    if known is None:
+        return fit(measured, window, 2).coefficients
+    guessed = Field(values, _weights(observation, _WEIGHT_IN_GAPS))
+    at_samples = fit(measured, window, 2, wanted=np.asarray(known.any(axis=0)))
+    in_gaps = fit(guessed, window, 2, wanted=np.asarray(~known.all(axis=0)))
+    return np.where(known, at_samples.coefficients, in_gaps.coefficients)
 
 
 def choose_bandwidth(samples: Sequence[Observation]) -> float:

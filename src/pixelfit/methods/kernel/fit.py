@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...observation.gaps import DEEP, near
+from ...runtime.checks import check_shape
 from ...runtime.compile import plain
-from ...runtime.simd import LANES, aligned_zeros, padded
+from ...runtime.simd import LANES, LOG2_E, aligned_zeros, padded
 from ...runtime.threads import parallel_run
 from . import loops
 from .polynomial import powers
@@ -87,6 +88,7 @@ def fit(
     if positions is None:
         positions = [np.arange(length) for length in values.shape[1:]]
     shape, axes = tuple(map(len, positions)), len(window.widths)
+    _check(field, window, degree)
     samples = _samples(field, window)
     targets = _targets(positions, values.shape[1:], window, wanted)
     model = _model(window, 0 if field.motion is None else field.motion.shape[1] // 2)
@@ -97,7 +99,7 @@ def fit(
     band = int(_WORK / (members * (window.reweightings + 1) * targets.columns.size)) + 1
 
     def run(start: int) -> None:
-        memory = aligned_zeros(3, loops.scratch_size(len(values), window.radii[-1]))
+        memory = aligned_zeros(*loops.scratch_shape(len(values), window.radii[-1]))
         system = aligned_zeros(terms, terms + len(values), LANES)
         stop, fitted = min(start + band, rows), coefficients[:terms]
         loops.fit_rows(samples, targets, model, memory, system, start, stop, fitted, support)
@@ -127,6 +129,16 @@ def fit_across_gaps(
     return result.over(Fit(guess, np.zeros(1, np.float32)), _ENOUGH / 20)
 
 
+def _check(field: Field, window: Window, degree: int) -> None:
+    """What the loops trust, beyond the padded copies that are made for them here."""
+    check_shape(field.values, None, None, None, None)
+    if len(window.radii) != len(window.widths) or max(window.order, degree) > 2:
+        raise ValueError("a fit is at most quadratic, and needs a radius for each width")
+    if field.motion is not None:
+        frames = 2 * window.radii[0] + 1 if len(window.radii) == 3 else None
+        check_shape(field.motion, field.values.shape[1], frames, 3, *field.values.shape[2:])
+
+
 def _samples(field: Field, window: Window) -> loops.Samples:
     _, depth, height, width = field.values.shape
     mirror = window.toolbox_ridge is not None
@@ -153,7 +165,7 @@ def _samples(field: Field, window: Window) -> loops.Samples:
     steered = field.matrices is not None
     forms = room(len(pairs)) if steered else np.zeros((len(pairs), LANES), np.float32)
     for form, (i, j) in zip(forms, pairs, strict=True):
-        factor = (-0.5 if i == j else -1) / (window.widths[i] * window.widths[j])
+        factor = LOG2_E * (-0.5 if i == j else -1) / (window.widths[i] * window.widths[j])
         if field.matrices is not None:
             pad(field.matrices[i, j] * np.float32(factor), form)
         elif i == j:
@@ -182,7 +194,7 @@ def _targets(
     columns = np.full((phases.max() + 1, padded(shape[2])), -1)
     column_offsets = np.zeros(columns.shape, np.float32)
     columns[phases, anchors[2]], column_offsets[phases, anchors[2]] = numbers, offsets[2]
-    rows = [np.c_[z.repeat(len(y)), np.tile(y, len(z))] for z, y, _ in (anchors, offsets)]
+    rows = [np.stack([z.repeat(len(y)), np.tile(y, len(z))], 1) for z, y, _ in (anchors, offsets)]
     size = (len(rows[0]), len(numbers))
     chosen = np.ones(size, bool) if wanted is None else plain(wanted.reshape(size), bool)
     return loops.Targets(rows[0], rows[1], columns, column_offsets, chosen)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime.compile import helper, inline, kernel
-from ...runtime.simd import LANES, Vector, exp, load, maximum, splat, store, total
+from ...runtime.simd import LANES, Vector, exp2, load, maximum, splat, store, total
 from .polynomial import solve
 
 # Strides of the moment tables, whose exponents run from 0 to 4.
@@ -21,7 +21,7 @@ class Samples(NamedTuple):
 
     values: np.ndarray  # (C, Z, Y, X)
     weights: np.ndarray  # (Z, Y, X)
-    forms: np.ndarray  # log kernel's factors of xx, yx, yy, zx, zy, zz; LANES long if constant
+    forms: np.ndarray  # log2 kernel's factors of xx, yx, yy, zx, zy, zz; LANES long if constant
     motion: np.ndarray  # (Z, frames, 3, Y, X): shift along y and x, and weight; may be empty
     top: int
     left: int
@@ -49,6 +49,8 @@ class Model(NamedTuple):
 
 class _Scratch(NamedTuple):
     row: np.ndarray  # the weights along one row of the window
+    offsets: np.ndarray  # dx along a row
+    bell: np.ndarray  # the factor that dx gives a kernel that is not steered
     plane: np.ndarray  # moments of the weights, then of each channel
     moments: np.ndarray
     system: np.ndarray
@@ -68,7 +70,7 @@ def fit_rows(
 ) -> None:
     """Fill these rows of (terms, C, rows, columns) `coefficients` and of `support`."""
     channels, terms = len(samples.values), len(model.powers)
-    scratch = _Scratch(memory[0], memory[1], memory[2], system)
+    scratch = _Scratch(memory[0], memory[1], memory[2], memory[3], memory[4], system)
     for row in range(start, stop):
         z, y = targets.row_anchors[row, 0], targets.row_anchors[row, 1] + samples.top
         off_z, off_y = targets.row_offsets[row, 0], targets.row_offsets[row, 1]
@@ -113,10 +115,10 @@ def _sum_window(
     reweight: bool,
 ) -> None:
     """The moments of the windows anchored at (z, y, x) to (z, y, x + 15)."""
-    values, forms, motion = samples.values, samples.forms, samples.motion
+    values, motion = samples.values, samples.motion
     channels, depth, height, width = values.shape
-    area, volume, field = height * width, depth * height * width, forms.shape[1]
-    steered, solid = field > LANES, len(forms) > 3
+    area, volume = height * width, depth * height * width
+    steered, solid = samples.forms.shape[1] > LANES, len(samples.forms) > 3
     radius_z, radius_y = model.spans.shape[0] // 2, model.spans.shape[1] // 2
     anchor, radius_x = z * area + y * width + x, model.spans[radius_z, radius_y]
     fresh = True
@@ -131,54 +133,106 @@ def _sum_window(
             shift_y = round(total(trust * centre_y) / (total(trust) + 1e-20))
             shift_x = round(total(trust * centre_x) / (total(trust) + 1e-20))
             shift_x = min(max(shift_x, radius_x - x), width - LANES - radius_x - x)
+        for tap in range(2 * radius_x + 1):
+            dx = (shift_x + tap - radius_x) - centre_x
+            store(scratch.offsets, tap * LANES, dx)
+            if not steered:
+                store(scratch.bell, tap * LANES, _bell(load(samples.forms, 0) * dx * dx))
         for line in range(max(y + shift_y - radius_y, 0), min(y + shift_y + radius_y + 1, height)):
             span = model.spans[plane - z + radius_z, line - y - shift_y + radius_y]
             if span < 0:
                 continue
-            start = plane * area + line * width + x + shift_x - span
-            dy, first_dx = (line - y) - centre_y, (shift_x - span) - centre_x
-            level = load(values, anchor)
-            f0 = f1 = f2 = splat(0.0)
+            start, dy = plane * area + line * width + x + shift_x - radius_x, (line - y) - centre_y
+            taps = range(radius_x - span, radius_x + span + 1)
+            if steered:
+                _weigh_steered(samples, scratch, start, taps, dz, dy)
+            else:
+                _weigh_round(samples, scratch, start, taps, dz, dy)
             if reweight:
-                f0, f1, f2 = _along_row(model, scratch, dz, dy)
+                _reweigh(values, model, scratch, start, taps, dz, dy, load(values, anchor))
+            # Apart, these loops each fit in the registers of AVX2.
             m0 = m1 = m2 = m3 = m4 = splat(0.0)
-            dx = first_dx
-            for tap in range(2 * span + 1):
-                at = start + tap if steered else 0
-                linear, constant = load(forms, field + at) * dy, load(forms, 2 * field + at) * dy
-                constant *= dy
-                if solid:
-                    linear += load(forms, 3 * field + at) * dz
-                    tilt = load(forms, 4 * field + at) * dy + load(forms, 5 * field + at) * dz
-                    constant += tilt * dz
-                w = exp((load(forms, at) * dx + linear) * dx + constant)
-                w *= load(samples.weights, start + tap) * trust
-                if reweight:
-                    miss = load(values, start + tap) - level - (f0 + (f1 + f2 * dx) * dx)
-                    w *= model.corner / maximum(maximum(miss, 0.0 - miss), model.corner)
-                store(scratch.row, tap * LANES, w)
-                square = dx * dx
-                w2 = w * square
-                m0, m1, m2, m3, m4 = m0 + w, m1 + w * dx, m2 + w2, m3 + w2 * dx, m4 + w2 * square
-                dx += 1.0
+            for tap in taps:
+                w, dx = load(scratch.row, tap * LANES), load(scratch.offsets, tap * LANES)
+                w1 = w * dx
+                w2 = w1 * dx
+                w3 = w2 * dx
+                m0, m1, m2, m3, m4 = m0 + w, m1 + w1, m2 + w2, m3 + w3, m4 + w3 * dx
             _fold_row(scratch.plane, 0, (m0, m1, m2, m3, m4), dy)
             for c in range(channels):
                 # Differences from the anchor keep float32 accurate, and a flat image flat.
                 level = load(values, c * volume + anchor)
                 m0 = m1 = m2 = splat(0.0)
-                dx = first_dx
-                for tap in range(2 * span + 1):
-                    w = load(scratch.row, tap * LANES)
+                for tap in taps:
+                    w, dx = load(scratch.row, tap * LANES), load(scratch.offsets, tap * LANES)
                     w *= load(values, c * volume + start + tap) - level
                     m0, m1, m2 = m0 + w, m1 + w * dx, m2 + w * dx * dx
-                    dx += 1.0
                 _fold_row(scratch.plane, (c + 1) * _TABLE, (m0, m1, m2), dy)
         for table in range(channels + 1):
-            _fold_plane(scratch, table * _TABLE, 3 if table else 5, dz, solid, fresh)
+            _fold_plane(scratch, table * _TABLE, 3 if table else 5, dz, trust, solid, fresh)
         fresh = False
     for c in range(channels):
         at, pull = (c + 1) * _TABLE, model.sink * load(values, c * volume + anchor)
         store(scratch.moments, at, load(scratch.moments, at) - pull)
+
+
+@inline
+def _bell(exponent: Vector) -> Vector:
+    """One factor of a weight; the product of two is never denormal."""
+    return exp2(maximum(exponent, -50.0))
+
+
+@inline
+def _weigh_round(
+    samples: Samples, scratch: _Scratch, start: int, taps: range, dz: Vector, dy: Vector
+) -> None:
+    """The weights along a row of the window, under a kernel that is a product over the axes."""
+    exponent = load(samples.forms, 2 * LANES) * dy * dy
+    if len(samples.forms) > 3:
+        exponent += load(samples.forms, 5 * LANES) * dz * dz
+    across = _bell(exponent)
+    for tap in taps:
+        bell = load(scratch.bell, tap * LANES) * across
+        store(scratch.row, tap * LANES, bell * load(samples.weights, start + tap))
+
+
+@inline
+def _weigh_steered(
+    samples: Samples, scratch: _Scratch, start: int, taps: range, dz: Vector, dy: Vector
+) -> None:
+    """The weights along a row of the window, each by its own sample's kernel."""
+    forms, field = samples.forms, samples.forms.shape[1]
+    for tap in taps:
+        at, dx = start + tap, load(scratch.offsets, tap * LANES)
+        by_x, by_y = (
+            load(forms, at) * dx + load(forms, field + at) * dy,
+            load(forms, 2 * field + at),
+        )
+        exponent = by_x * dx + by_y * (dy * dy)
+        if len(forms) > 3:
+            by_z = load(forms, 3 * field + at) * dx + load(forms, 4 * field + at) * dy
+            exponent += (by_z + load(forms, 5 * field + at) * dz) * dz
+        store(scratch.row, tap * LANES, exp2(exponent) * load(samples.weights, at))
+
+
+@inline
+def _reweigh(
+    values: np.ndarray,
+    model: Model,
+    scratch: _Scratch,
+    start: int,
+    taps: range,
+    dz: Vector,
+    dy: Vector,
+    level: Vector,
+) -> None:
+    """Lower the weights of the samples that the last fit missed by more than the corner."""
+    f0, f1, f2 = _along_row(model, scratch, dz, dy)
+    for tap in taps:
+        dx = load(scratch.offsets, tap * LANES)
+        miss = load(values, start + tap) - level - (f0 + (f1 + f2 * dx) * dx)
+        share = model.corner / maximum(maximum(miss, 0.0 - miss), model.corner)
+        store(scratch.row, tap * LANES, load(scratch.row, tap * LANES) * share)
 
 
 @inline
@@ -193,13 +247,13 @@ def _fold_row(plane: np.ndarray, table: int, sums: tuple[Vector, ...], dy: Vecto
 
 @inline
 def _fold_plane(
-    scratch: _Scratch, table: int, count: int, dz: Vector, solid: bool, fresh: bool
+    scratch: _Scratch, table: int, count: int, dz: Vector, trust: Vector, solid: bool, fresh: bool
 ) -> None:
     """Move a plane's moments into the window's, which they replace if `fresh`."""
     for j in range(count):
         for k in range(count - j):
             at = table + j * _Y + k * _X
-            moment = load(scratch.plane, at)
+            moment = load(scratch.plane, at) * trust
             store(scratch.plane, at, 0.0)
             for i in range(count - j - k if solid else 1):
                 before = splat(0.0) if fresh else load(scratch.moments, at + i * _Z)
@@ -245,6 +299,6 @@ def _assemble(model: Model, scratch: _Scratch) -> None:
             store(system, (i * width + terms + c) * LANES, load(moments, (c + 1) * _TABLE + own))
 
 
-def scratch_size(channels: int, radius: int) -> int:
-    """The length of each of the three rows of `memory`."""
-    return max((channels + 1) * _TABLE, (2 * radius + 1) * LANES)
+def scratch_shape(channels: int, radius: int) -> tuple[int, int]:
+    """Of `memory`."""
+    return 5, max((channels + 1) * _TABLE, (2 * radius + 1) * LANES)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...runtime.checks import check_indices, check_shape
 from ...runtime.compile import helper, kernel
 from ...runtime.simd import LANES, aligned_zeros, exp, load, maximum, minimum, splat, store
 from .polynomial import powers, solve
@@ -42,6 +43,9 @@ def fit_near(
     """
     places, axes = query.shape
     count, terms = min(bandwidth.neighbours, nearest.shape[1]), len(powers(axes, 2))
+    check_shape(rows, None, axes + 2 if rows.shape[1] <= axes + 2 else axes + 3 + axes**2)
+    check_shape(nearest, places, None)
+    check_indices(nearest[:, :count], len(rows))
     # With too few samples, the radius is what it would be if they went on as densely.
     stretch = (bandwidth.neighbours / count) ** (1 / axes)
     out = np.empty((places, 2 + axes))

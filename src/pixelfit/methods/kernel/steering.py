@@ -6,8 +6,8 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from ...runtime.compile import kernel
-from ...runtime.simd import LANES, load, load_one, padded, splat, store
+from ...runtime.compile import kernel, plain
+from ...runtime.simd import LANES, load, load_one, padded, spaced, stacked, store
 from .fit import Field, Window, fit
 
 _BLOCK = 16384  # samples whose temporaries stay in the cache
@@ -89,7 +89,7 @@ def _pooled(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     margins = [(side // 2, side // 2) for side in weights.shape]
     width = values.shape[2]
     margins[2] = (margins[2][0], margins[2][1] + -width % (4 * LANES))
-    source = np.ascontiguousarray(np.pad(values, margins, "reflect"))
+    source = plain(np.pad(values, margins, "reflect"))
     taps = np.nonzero(weights)
     out = np.empty((*values.shape[:2], padded(width) + 3 * LANES), np.float32)
     offsets = np.ravel_multi_index(taps, source.shape)
@@ -106,12 +106,8 @@ def _correlate(
             # Four sums at once hide the latency of the multiply-add.
             for x in range(0, width, 4 * LANES):
                 corner = (z * source.shape[1] + y) * source.shape[2] + x
-                s0 = s1 = s2 = s3 = splat(0.0)
+                sums = stacked(0.0, 4)
                 for tap in range(len(offsets)):
-                    weight, at = load_one(weights, tap), corner + offsets[tap]
-                    s0 += weight * load(source, at)
-                    s1 += weight * load(source, at + LANES)
-                    s2 += weight * load(source, at + 2 * LANES)
-                    s3 += weight * load(source, at + 3 * LANES)
-                for i, pooled in enumerate((s0, s1, s2, s3)):
-                    store(out, (z * out.shape[1] + y) * out.shape[2] + x + i * LANES, pooled)
+                    around = load(source, spaced(corner + offsets[tap], LANES, 4))
+                    sums += load_one(weights, tap) * around
+                store(out, spaced((z * out.shape[1] + y) * out.shape[2] + x, LANES, 4), sums)

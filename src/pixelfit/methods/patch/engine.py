@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from ...observation.sampling import Sampling
+from ...runtime.checks import check_indices, check_shape
 from ...runtime.threads import parallel_map, parallel_run
 from . import windows
 from .canvas import Canvas, Shape
@@ -48,12 +49,22 @@ class Pass:
     def strength(self) -> float:
         return self.schedule.at(self.schedule.strength, self.step)
 
+    def check(self, matches: np.ndarray, solved: int) -> None:
+        """What the regressions' kernels trust: whole patches on the canvas, and enough of them."""
+        for array in (self.data, self.sums, self.weights):
+            check_shape(array, len(self.data), *self.canvas.shape)
+        check_indices(matches, self.canvas.steps[0] - self.canvas.offsets(1, self.patch).max())
+        check_indices(np.array(solved), matches.shape[1] + 1)
+
 
 class Regression(Protocol):
     def wanted(self, corners: np.ndarray, patch: Shape) -> np.ndarray:
         """Those of the reference patches that have anything to gain."""
 
     def prepare(self, current: Pass, corners: np.ndarray) -> Regress: ...
+
+    def weights(self, current: Pass) -> np.ndarray:
+        """What each pixel's sum is divided by, once all groups are regressed."""
 
 
 def iterate(
@@ -97,10 +108,10 @@ def _run(
             groups = _Groups(canvas, schedule, -(-step // schedule.rematch), regression, guide)
             groups.match(data[: guide.channels], emphasis)
         np.multiply(returned, _TRACE, out=canvas.pixels(sums))
-        canvas.pixels(weights).fill(_TRACE)
+        weights.fill(0)
         current = Pass(schedule, step, canvas, groups.patch, data, sums, weights)
         groups.regress(regression.prepare(current, groups.corners))
-        estimate = canvas.pixels(sums) / canvas.pixels(weights)
+        estimate = canvas.pixels(sums) / (regression.weights(current) + _TRACE)
         if schedule.relax != 1:
             estimate += np.float32(schedule.relax - 1) * (estimate - returned)
         counted = step + 1 - max(schedule.passes - schedule.averaged, 0)

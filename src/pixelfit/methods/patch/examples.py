@@ -11,9 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...observation.sampling import Kind, Sampling
+from ...runtime.checks import check_shape
 from ...runtime.compile import helper, kernel
 from ...runtime.linalg import multiply, transpose
-from ...runtime.simd import LANES, aligned_zeros, exp, load, store
+from ...runtime.simd import LANES, aligned_zeros, exp, load, padded, store
 from ...runtime.threads import parallel_map, parallel_run
 
 _RADIUS, _INPUTS, _OUTPUTS = 2, 32, 16
@@ -51,6 +52,10 @@ class Doubler:
     softening: float  # contrast below which neighbourhoods are no longer stretched
     centres: np.ndarray  # inducing points, arranged so that features @ centres is the exponent
     weights: np.ndarray
+
+    def __post_init__(self) -> None:
+        check_shape(self.weights, padded(len(self.weights)), _OUTPUTS)
+        check_shape(self.centres, _INPUTS, len(self.weights))
 
     @classmethod
     def fit(
@@ -176,6 +181,7 @@ def _examples(
     features, targets = aligned_zeros(total, _INPUTS), aligned_zeros(total, _OUTPUTS)
     contrasts, order = np.zeros(total, np.float32), rng.permutation(total)
     for (coarse, lost), places in zip(pairs, chosen, strict=True):
+        check_shape(lost, len(coarse), 2 * coarse.shape[1], 2 * coarse.shape[2])
         rows, order = order[: len(places)], order[len(places) :]
         _collect(
             _edged(coarse, _RADIUS),

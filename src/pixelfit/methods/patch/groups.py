@@ -11,11 +11,10 @@ def gather(
     image: np.ndarray, members: np.ndarray, runs: np.ndarray, length: int, patches: np.ndarray
 ) -> None:
     """Row j of `patches` becomes the patch at `members[j]`, followed by zeros."""
-    for j in range(len(members)):
-        at, corner = j * patches.shape[1], members[j]
-        for run in runs:
-            store_half(patches, at, keep_first(load_half(image, corner + run), length))
-            at += length
+    for number, run in enumerate(runs):
+        for j in range(len(members)):
+            part = keep_first(load_half(image, members[j] + run), length)
+            store_half(patches, j * patches.shape[1] + number * length, part)
 
 
 @helper

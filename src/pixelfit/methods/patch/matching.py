@@ -1,19 +1,22 @@
 """Find, for each reference patch, the most similar patches around it."""
 
+from functools import lru_cache
+
 import numpy as np
 
+from ...runtime.checks import check_indices, check_shape
 from ...runtime.compile import helper, inline, kernel
 from ...runtime.simd import (
     LANES,
     SUMS,
     Stack,
+    add_sliding_squares,
     aligned_zeros,
     if_less,
     load,
     load_one,
     minimum,
     padded,
-    slid,
     spaced,
     splat,
     stacked,
@@ -26,7 +29,6 @@ from .windows import Windows
 
 # Fills the canvas around the pixels, so that a patch that overhangs them is never similar.
 OUTSIDE = 1e15
-_SLIDING = SUMS == 8
 _FAR = 3e38
 _NEAREST = 1 << 24  # the bits of a float below every distance
 
@@ -42,13 +44,29 @@ def find_matches(
 
     Differences are multiplied by `emphasis`, a canvas that is read at the reference's pixels.
     """
-    columns = canvas.offsets(len(image), patch)[:, :, 0].ravel()
+    pieces = _pieces(canvas, len(image), patch)
     places = canvas.offsets(1, (1, *windows.sides))[0, 0]
     matches = np.empty((len(windows.references), windows.wanted), np.int32)
     size = max(windows.origins.shape[1] * places.size, 2 * windows.wanted)
     scratch = aligned_zeros(3, padded(size) + 4 * LANES)
-    _match(image, emphasis, *windows[:3], places, columns, patch[1], scratch, matches)
+    check_shape(image, None, *canvas.shape)
+    if emphasis is not None:
+        check_shape(emphasis, *image.shape)
+    room = image.size - canvas.offsets(len(image), patch)[-1, -1, -1, -1]
+    check_indices(windows.references, room)
+    check_indices(windows.origins, room - places[-1, -1])
+    _match(image, emphasis, *windows[:3], places, pieces, scratch, matches)
     return matches
+
+
+@lru_cache(maxsize=64)
+def _pieces(canvas: Canvas, channels: int, patch: Shape) -> tuple[np.ndarray, ...]:
+    """A patch's columns cut into threes, twos and single pixels: the offsets of their tops."""
+    offsets, height = canvas.offsets(channels, patch), patch[1]
+    twos = -height % 3 if height > 1 else 0
+    split = (height - 2 * twos) // 3 * 3
+    tops = slice(0, split, 3), slice(split, split + 2 * twos, 2), slice(split + 2 * twos, height)
+    return tuple(offsets[:, :, each].flatten() for each in tops)
 
 
 @kernel
@@ -59,8 +77,7 @@ def _match(
     origins: np.ndarray,
     own: np.ndarray,
     places: np.ndarray,
-    columns: np.ndarray,
-    height: int,
+    pieces: tuple[np.ndarray, ...],
     scratch: np.ndarray,
     matches: np.ndarray,
 ) -> None:
@@ -75,7 +92,7 @@ def _match(
             for y in range(0, rows, SUMS):
                 for x in range(0, width, LANES):
                     pair = references[group], origins[group, level] + places[y, x]
-                    sums = _distances(image, emphasis, *pair, columns, height)
+                    sums = _distances(image, emphasis, *pair, pieces)
                     numbers = spaced((level * rows + y) * width + x, width, SUMS)
                     store(keys, numbers, tagged(sums, numbers, mask))
         if own[group] >= 0:
@@ -98,24 +115,27 @@ def _distances(
     emphasis: np.ndarray | None,
     reference: int,
     candidate: int,
-    columns: np.ndarray,
-    height: int,
+    pieces: tuple[np.ndarray, ...],
 ) -> Stack:
     """Squared distances to `SUMS` rows of 16 candidates."""
     step, sums = image.shape[3], stacked(1e-12, SUMS)
-    for column in columns:
-        at, own = candidate + column, reference + column
-        rows = load(image, spaced(at - step, step, SUMS))  # the first is dropped unread
-        for y in range(height):
-            # Where the registers hold them, the rows are loaded once and serve every sum.
-            if _SLIDING:
-                rows = slid(rows, load(image, at + (y + SUMS - 1) * step))
-            else:
-                rows = load(image, spaced(at + y * step, step, SUMS))
-            w = splat(1.0) if emphasis is None else load_one(emphasis, own + y * step)
-            difference = w * rows - w * load_one(image, own + y * step)
-            sums += difference * difference
+    # Pixels above each other are compared with nearly the same rows, which are loaded only once.
+    for at in pieces[0]:
+        sums = _add_piece(sums, image, emphasis, spaced(reference + at, step, 3), candidate + at)
+    for at in pieces[1]:
+        sums = _add_piece(sums, image, emphasis, spaced(reference + at, step, 2), candidate + at)
+    for at in pieces[2]:
+        sums = _add_piece(sums, image, emphasis, spaced(reference + at, step, 1), candidate + at)
     return sums
+
+
+@inline
+def _add_piece(
+    sums: Stack, image: np.ndarray, emphasis: np.ndarray | None, own: tuple[int, ...], other: int
+) -> Stack:
+    pixels = load_one(image, own)
+    weights = stacked(1.0, len(own)) if emphasis is None else load_one(emphasis, own)
+    return add_sliding_squares(sums, image, other, image.shape[3], weights, weights * pixels)
 
 
 @helper

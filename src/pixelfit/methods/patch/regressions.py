@@ -7,7 +7,8 @@ from math import prod
 import numpy as np
 
 from ...observation.gaps import near
-from ...runtime.filters import gaussian_blur
+from ...runtime.checks import check_indices, check_shape
+from ...runtime.filters import Banded, gaussian_blur, separable
 from ...runtime.simd import aligned_zeros, padded
 from . import conditioning, shrinkage
 from .canvas import Canvas, Shape
@@ -57,15 +58,26 @@ class Shrinkage:
         layouts = [current.canvas.runs(band.stop - band.start, patch) for band in bands]
 
         def regress(groups: np.ndarray, matches: np.ndarray, solved: int) -> None:
+            current.check(matches, solved)
             for band, layout, noise in zip(bands, layouts, self._prepared[key], strict=True):
                 side = padded(_row_length(*layout, matches.shape[1]))
                 scratch = aligned_zeros(shrinkage.SCRATCH_MATRICES, side, side)
                 shrinkage.shrink_groups(
                     current.data[band], *noise, matches, solved, *layout, taper, *settings,
-                    scratch, current.sums[band], current.weights[band],
+                    scratch, current.sums[band], current.weights[band.start].ravel(),
                 )  # fmt: skip
 
         return regress
+
+    def weights(self, current: Pass) -> np.ndarray:
+        """The kernel leaves each patch's weight at its corner, in its band's first channel."""
+        bands = _bands(len(current.data), current.schedule.joint)
+        votes = current.canvas.pixels(current.weights)[:: bands[0].stop]
+        axes = zip(current.canvas.extent, current.patch, strict=True)
+        spread = separable(votes, [_spreading(*axis, current.schedule.taper) for axis in axes])
+        if len(bands) in (1, len(current.data)):
+            return spread
+        return spread.repeat([band.stop - band.start for band in bands], axis=0)
 
     def _variance(self, current: Pass, band: slice) -> np.ndarray:
         """The mean variance of the patch at each corner, or one number for all."""
@@ -90,12 +102,24 @@ class Shrinkage:
         return whitener
 
 
+def _bell(side: int, steepness: float) -> np.ndarray:
+    return np.exp(-steepness * np.linspace(1 / side - 1, 1 - 1 / side, side) ** 2)
+
+
 @lru_cache(maxsize=32)
 def _taper(patch: Shape, steepness: float) -> np.ndarray:
     """Weights that fall towards a patch's rim, repeated for each channel."""
-    squares = sum(np.ix_(*(np.linspace(1 / n - 1, 1 - 1 / n, n) ** 2 for n in patch)))
-    bell = np.exp(-steepness * squares).astype(np.float32)
+    bell = np.einsum("z,y,x->zyx", *(_bell(side, steepness) for side in patch)).astype(np.float32)
     return np.resize(bell, padded(_MOST_JOINT * bell.size))
+
+
+@lru_cache(maxsize=128)
+def _spreading(length: int, side: int, steepness: float) -> Banded | None:
+    """Along one axis, from weights at the corners of patches to those of their pixels."""
+    if side == 1:
+        return None
+    corners = np.arange(length)[:, None] - np.arange(side)
+    return Banded.from_taps(corners, _bell(side, steepness) * (corners >= 0), length)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +144,7 @@ class Conditioning:
     def prepare(self, current: Pass, corners: np.ndarray) -> Regress:
         schedule, patch, canvas = current.schedule, current.patch, current.canvas
         if canvas not in self._placed:
+            check_shape(self.noise, len(current.data), *canvas.extent)
             self._placed[canvas] = canvas.place(self.noise)
         choices = steering_choices(canvas.pixels(current.data)[0], corners + np.array(patch) // 2)
         bands = []
@@ -140,6 +165,8 @@ class Conditioning:
             bands.append((band, layout, priors, _locality(patch, len(shape), side), numbers))
 
         def regress(groups: np.ndarray, matches: np.ndarray, solved: int) -> None:
+            current.check(matches, solved)
+            check_indices(np.array(matches.shape[1]), schedule.group + schedule.reduced + 1)
             for band, layout, priors, locality, numbers in bands:
                 scratch = aligned_zeros(conditioning.SCRATCH_MATRICES, *priors.shape[1:])
                 conditioning.condition_groups(
@@ -149,6 +176,9 @@ class Conditioning:
                 )  # fmt: skip
 
         return regress
+
+    def weights(self, current: Pass) -> np.ndarray:
+        return current.canvas.pixels(current.weights)
 
 
 @lru_cache(maxsize=32)

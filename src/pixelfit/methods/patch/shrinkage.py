@@ -25,13 +25,14 @@ def shrink_groups(
     adaptivity: float,
     scratch: np.ndarray,
     sums: np.ndarray,
-    weights: np.ndarray,
+    votes: np.ndarray,
 ) -> None:
     """Replace each group's centred patches Y by F Y, and add the first `solved` to `sums`.
 
     With W = (I + Y Y' / ridge)^-1, the posterior mean under the group's own Gaussian has
     F = I - W. `response` is a polynomial in W that does the same with a sharper threshold.
     `variance` is one number, or a canvas of them; `whitener` is empty for white noise.
+    Each patch counts by `taper` times a number, which is added to `votes` at its corner.
     """
     count, size, step = matches.shape[1], len(runs) * length, scratch.shape[2]
     patches, turned, gram, gain = scratch[0], scratch[1], scratch[2], scratch[3]
@@ -67,12 +68,11 @@ def shrink_groups(
         for j in range(solved):
             # A patch whose noise is unlike the group's was smoothed too much or too little.
             fit = trust * (min(noises[j], noise) / max(noises[j], noise)) ** 2
+            votes[members[j]] += fit
             for at in range(0, size, LANES):
-                share, place = load(taper, at) * fit, j * step + at
-                store(spare, place, share)
-                store(result, place, (load(result, place) + load(mean, at)) * share)
+                patch = load(result, j * step + at) + load(mean, at)
+                store(result, j * step + at, patch * (load(taper, at) * fit))
         scatter(result, restored, runs, length, sums)
-        scatter(spare, restored, runs, length, weights)
 
 
 @helper

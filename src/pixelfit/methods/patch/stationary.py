@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from ...observation.model import Observation
-from ...runtime.filters import gaussian_blur
+from ...runtime.filters import bell, separable
 from ...runtime.simd import aligned_zeros
 from ..gp.covariance import correlation, distances
 from ..gp.likelihood import whiten
@@ -111,10 +111,15 @@ def steered_priors(
 
 def steering_choices(image: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Which prior suits each (z, y, x) centre, by the direction and coherence of the gradients."""
+    if not len(centres):
+        return np.zeros(0, np.int64)
     edged = np.pad(image, ((0, 0), (1, 1), (1, 1)), "edge")
     down, right = edged[:, 2:, 1:-1] - edged[:, :-2, 1:-1], edged[:, 1:-1, 2:] - edged[:, 1:-1, :-2]
-    tensor = gaussian_blur(np.stack([right * right, right * down, down * down]), (2.0, 2.0))
-    xx, xy, yy = tensor[(slice(None), *centres.T)]
+    # Centres lie on a grid, so few rows and columns of the blurred products are needed.
+    (rows, y), (columns, x) = (np.unique(at, return_inverse=True) for at in centres.T[1:])
+    pooling = [bell(n, 2.0, at) for n, at in zip(image.shape[1:], (rows, columns), strict=True)]
+    pairs = (right, right), (right, down), (down, down)
+    xx, xy, yy = (separable(a * b, pooling)[centres[:, 0], y, x] for a, b in pairs)
     angle = np.rint(np.arctan2(2 * xy, xx - yy) / (2 * np.pi) * _ANGLES) % _ANGLES
     coherence = np.hypot(2 * xy, xx - yy) / (xx + yy + 1e-20)
     elongation = np.rint(np.sqrt(np.minimum(coherence, 1)) * (_ELONGATIONS - 0.6))
