@@ -36,6 +36,30 @@ def test_warping_equals_scipys_spline_and_has_its_adjoint():
     assert np.sum(back * image) == pytest.approx(np.sum(read(image, flow) * other), rel=1e-3)
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (2, 17), (19, 3), (5, 32)])
+def test_a_stack_warps_with_repeated_edges_whatever_the_flow(shape):
+    random = np.random.default_rng(0)
+    planes, other = random.normal(size=(2, 2, 3, *shape)).astype(np.float32)
+    flow = random.normal(0, 3, (2, 3, *shape)).astype(np.float32)
+    places = np.clip(np.indices(shape)[:, None] + flow, 0, np.reshape(shape, (2, 1, 1, 1)) - 1)
+    found, back = read(planes, flow), np.zeros_like(planes)
+    for c, z in np.ndindex(2, 3):
+        exact = ndimage.map_coordinates(planes[c, z], places[:, z], mode="nearest", prefilter=False)
+        assert found[c, z] == pytest.approx(exact, abs=1e-4)
+    spread(other, flow, back)
+    assert np.sum(back * planes) == pytest.approx(np.sum(found * other), abs=1e-3)
+    assert np.isfinite(read(planes, flow * np.float32([np.nan, np.inf])[:, None, None, None])).all()
+    with pytest.raises(ValueError, match="needs the shape"):
+        read(planes, flow[:, :2])
+
+
+def test_each_pair_of_a_stack_has_the_flow_that_it_has_alone():
+    clip = np.array([moved((time**2, -3 * time)) for time in range(6)])
+    flows = estimate_flow(clip[:-1], clip[1:])
+    for z in (0, 4):
+        assert np.abs(flows[:, z] - estimate_flow(clip[z], clip[z + 1])).mean() < 1e-3
+
+
 @pytest.mark.parametrize("sigma", [0, 30])
 def test_cuts_are_found_and_pans_and_noise_are_no_cuts(sigma):
     other = data.coins().astype(np.float32)[:128, :160] - 100

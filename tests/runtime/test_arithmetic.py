@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from pixelfit.runtime import linalg, simd, target
+from pixelfit.runtime import linalg, shuffles, simd, target
 from pixelfit.runtime.filters import Banded, gaussian_blur
 
 
@@ -36,7 +36,7 @@ def exponentials_and_small_ones(values, exponentials, small):
     found = 0
     for at in range(0, len(values), simd.LANES):
         simd.store(exponentials, at, simd.exp(simd.load(values, at)))
-        found += simd.store_up_to(small, found, simd.load(values, at), -3.0)
+        found += shuffles.store_up_to(small, found, simd.load(values, at), -3.0)
     return found
 
 

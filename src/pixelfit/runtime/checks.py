@@ -5,6 +5,8 @@ import numpy as np
 
 def check_shape(array: np.ndarray, *lengths: int | None) -> None:
     """The array must have these lengths; None stands for any."""
+    if array.shape == lengths:
+        return
     fits = (wanted in (None, found) for wanted, found in zip(lengths, array.shape, strict=False))
     if array.ndim != len(lengths) or not all(fits):
         raise ValueError(f"a kernel needs the shape {lengths}, and was given {array.shape}")

@@ -21,7 +21,7 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "reassoc", "nsz", "arcp", "afn"},
     "no_cfunc_wrapper": True,
 }
-_FOUNDATIONS = ("compile", "intrinsics", "simd", "target")
+_FOUNDATIONS = ("compile", "intrinsics", "shuffles", "simd", "target")
 _INTERNAL: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True}
 
 
@@ -64,7 +64,8 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def plain(array: np.ndarray, dtype: DTypeLike = np.float32) -> np.ndarray:
     """A writable array in C order: kernels would compile anew for any other kind."""
-    return np.require(array, dtype, ("C", "W"))
+    array = np.asarray(array, dtype, order="C")
+    return array if array.flags.writeable else array.copy()
 
 
 def _with_helpers(function: Callable[..., Any], files: set[str]) -> set[str]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .checks import check_indices, check_shape
 from .compile import helper, kernel, plain
+from .shuffles import transpose_block
 from .simd import (
     LANES,
     aligned_zeros,
@@ -16,7 +17,6 @@ from .simd import (
     load_one,
     stacked,
     store,
-    transpose_block,
 )
 
 _LINES = 2 * LANES

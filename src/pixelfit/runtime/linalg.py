@@ -3,6 +3,7 @@
 import numpy as np
 
 from .compile import helper, inline
+from .shuffles import transpose_block
 from .simd import (
     LANES,
     SUMS,
@@ -15,7 +16,6 @@ from .simd import (
     spaced,
     stacked,
     store,
-    transpose_block,
 )
 
 _PIVOTS = 4

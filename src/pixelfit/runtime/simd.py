@@ -8,7 +8,6 @@ A `Stack` is a fixed number of vectors, and stands wherever a vector does: each 
 to all its members. So a loop is written once, and keeps as many sums as the registers hold.
 """
 
-from itertools import product
 from math import prod
 from typing import Any, TypeAlias
 
@@ -35,7 +34,7 @@ from .intrinsics import (
     primitive,
     shuffle,
 )
-from .target import FEATURES, REGISTERS, WIDTH
+from .target import REGISTERS, WIDTH
 
 # Running sums that a loop keeps: eight hide the latency of a multiply-add, and half of the
 # registers must stay free for its operands.
@@ -148,6 +147,13 @@ def load(builder: Any, data: Any, index: Any) -> Any:
     return builder.load(address(builder, data, index), align=4)
 
 
+@primitive(VECTOR, "aii")
+def load_first(builder: Any, data: Any, index: Any, count: Any) -> Any:
+    """`count` elements, then zeros. Nothing beyond them is read."""
+    arguments = address(builder, data, index), INT(4), _first(builder, count), FLOATS(None)
+    return call(builder, f"llvm.masked.load.v{LANES}f32.p0", FLOATS, *arguments)
+
+
 @primitive(VECTOR, "ai")
 def load_one(builder: Any, data: Any, index: Any) -> Any:
     """One element in every lane."""
@@ -185,47 +191,6 @@ def if_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
 
-@primitive(types.int64, "aivv")
-def store_up_to(builder: Any, data: Any, index: Any, value: Any, limit: Any) -> Any:
-    """Store, side by side, the lanes that do not exceed `limit`, and count them.
-
-    The rest of the 16 places are overwritten with anything.
-    """
-    chosen = builder.fcmp_ordered("<=", value, limit)
-    if WIDTH < LANES and "+avx2" in FEATURES:
-        return _pack_by_table(builder, builder.gep(data, [index]), value, chosen)
-    name = f"llvm.experimental.vector.compress.v{LANES}f32"
-    packed = call(builder, name, FLOATS, value, chosen, ir.Constant(FLOATS, ir.Undefined))
-    builder.store(packed, address(builder, data, index), align=4)
-    return builder.ctpop(_bits(builder, chosen))
-
-
-def _bits(builder: Any, flags: Any) -> Any:
-    return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), ir.IntType(64))
-
-
-def _pack_by_table(builder: Any, target: Any, value: Any, chosen: Any) -> Any:
-    """AVX2 cannot compress, and LLVM's stand-in goes lane by lane: look up a shuffle instead."""
-    row = ir.VectorType(ir.IntType(8), 8)
-    orders = bytearray(
-        lane for bits in range(256) for lane in sorted(range(8), key=lambda i: ~bits >> i & 1)
-    )
-    table = builder.module.globals.get("packings") or cgutils.global_constant(
-        builder.module, "packings", cgutils.make_bytearray(orders)
-    )
-    table, found = builder.bitcast(table, row.as_pointer()), ir.IntType(64)(0)
-    for lanes in (range(8), range(8, 16)):
-        part = shuffle(builder, value, value, lanes)
-        bits = _bits(builder, shuffle(builder, chosen, chosen, lanes))
-        order = builder.zext(
-            builder.load(builder.gep(table, [bits]), align=1), ir.VectorType(INT, 8)
-        )
-        packed = call(builder, "llvm.x86.avx2.permps", part.type, part, order)
-        builder.store(packed, address(builder, target, found, part.type), align=4)
-        found = builder.add(found, builder.ctpop(bits))
-    return found
-
-
 @primitive(VECTOR, "vii")
 def tagged(builder: Any, value: Any, first: Any, mask: Any) -> Any:
     """Put first, first + 1, ... in the low bits under `mask`: keys that know their place."""
@@ -260,40 +225,6 @@ def total(builder: Any, value: Any) -> Any:
         low, high = (shuffle(builder, value, value, range(at, at + width)) for at in (0, width))
         value = builder.fadd(low, high)
     return builder.extract_element(value, INT(0))
-
-
-@primitive(types.none, "aiiaii")
-def transpose_block(builder: Any, *places: Any) -> Any:
-    """Transpose 16 x 16 elements, given (array, index, row length) of source, then target."""
-
-    def entry(place: Any, row: int, column: int, count: int) -> Any:
-        data, index, step = place
-        index = builder.add(
-            index, builder.add(builder.mul(step, step.type(row)), step.type(column))
-        )
-        return address(builder, data, index, ir.VectorType(FLOAT, count))
-
-    # Shuffles are cheap only within each four lanes, so the loads move whole fours into place.
-    zipped = [
-        [four + at + i // 2 + i % 2 * WIDTH for four in range(0, WIDTH, 4) for i in range(4)]
-        for at in (0, 2)
-    ]
-    for top, left in product(range(0, LANES, WIDTH), range(0, LANES, 4)):
-        rows = []
-        for i in range(top, top + 4):
-            fours = [entry(places[:3], row, left, 4) for row in range(i, i + WIDTH, 4)]
-            rows.append(_joined(builder, [builder.load(each, align=4) for each in fours]))
-        for _ in range(2):
-            rows = [shuffle(builder, rows[i], rows[i + 2], z) for i in range(2) for z in zipped]
-        for i, value in enumerate(rows):
-            builder.store(value, entry(places[3:], left + i, top, WIDTH), align=4)
-
-
-def _joined(builder: Any, parts: list[Any]) -> Any:
-    while len(parts) > 1:
-        lanes = range(2 * parts[0].type.count)
-        parts = [shuffle(builder, parts[i], parts[i + 1], lanes) for i in range(0, len(parts), 2)]
-    return parts[0]
 
 
 @inline

@@ -4,6 +4,7 @@ import numpy as np
 
 from ...runtime.compile import helper, inline, kernel
 from ...runtime.linalg import multiply_symmetric, trace, transpose
+from ...runtime.shuffles import store_up_to
 from ...runtime.simd import (
     LANES,
     Vector,
@@ -13,7 +14,6 @@ from ...runtime.simd import (
     load_one,
     maximum,
     store,
-    store_up_to,
 )
 from .groups import centre, gather, scatter
 

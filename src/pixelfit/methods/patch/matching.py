@@ -6,6 +6,7 @@ import numpy as np
 
 from ...runtime.checks import check_indices, check_shape
 from ...runtime.compile import helper, inline, kernel
+from ...runtime.shuffles import store_up_to
 from ...runtime.simd import (
     LANES,
     SUMS,
@@ -21,7 +22,6 @@ from ...runtime.simd import (
     splat,
     stacked,
     store,
-    store_up_to,
     tagged,
 )
 from .canvas import Canvas, Shape
