@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 
-from ..observation.blur import Blur
 from ..observation.model import Observation
+from ..observation.operator import Operator
+from ..observation.sampling import Sampling
 
 Effort = Literal["fast", "balanced", "best"]
 
@@ -21,12 +23,19 @@ class Outline:
     """What is known of an observation before any pixel is read."""
 
     shape: tuple[int, ...]  # (Z, Y, X) of the input
-    scales: tuple[float, ...]
-    blur: Blur | None
+    operator: Operator
     temporal: bool
-    fills: bool  # estimates inside gaps will be kept
     effort: Effort
-    upscales: bool = False  # even if by 1
+
+    @property
+    def scales(self) -> tuple[float, ...]:
+        return Sampling.within(self.operator, self.shape).scales
+
+    def margins(self, own: Sequence[int]) -> tuple[int, int, int]:
+        """A method's `own` margins, with room for undoing the operator."""
+        parts = zip(own, self.operator.reach, self.operator.margin, self.scales, strict=True)
+        z, y, x = (length + reach + ceil(more / scale) for length, reach, more, scale in parts)
+        return z, y, x
 
 
 @runtime_checkable

@@ -15,11 +15,11 @@ from ..observation.sampling import Axis, Kind, Sampling
 from ..runtime.filters import Banded, gaussian_blur, separable
 from ..runtime.threads import parallel_map
 from .flow import brightness, estimate_flow, refine_flow
-from .warping import inside, read, spline, spread
+from .warp import Warp
+from .warping import inside, read
 
 Flows = dict[int, np.ndarray]  # by the frame that they start from
 
-_SINGLE = Axis(1, 1, 1, 0)
 _STIFFNESS = 12.0
 _DETAIL = 0.015  # the error's variance, over the scale and the squared step between samples
 # Variances, in normalised units.
@@ -70,8 +70,8 @@ def _flows_towards(
 def _fused_frame(
     frame: np.ndarray, observation: Observation, flows: Flows, iterations: int
 ) -> np.ndarray:
-    sampling = replace(observation.sampling, axes=(_SINGLE, *observation.sampling.axes[1:]))
-    others, samples = list(flows), _MovedSamples(sampling, list(flows.values()))
+    others, samples = list(flows), Warp(list(flows.values()), observation.sampling)
+    sampling = samples.sampling
 
     def unseen(image: np.ndarray) -> np.ndarray:
         return sampling.correct(image[:, None], np.zeros((), np.float32))[:, 0]
@@ -85,7 +85,7 @@ def _fused_frame(
     prior = _error_size(frame, sampling.scales[1:])
 
     def gather(misfit: np.ndarray) -> np.ndarray:
-        return prior * unseen(samples.adjoint(weight * misfit))
+        return prior * unseen(samples.adjoint(weight * misfit)[:, 0])
 
     def normal(white: np.ndarray) -> np.ndarray:
         return white + gather(samples.forward(unseen(prior * white)))
@@ -133,43 +133,3 @@ def _solve(
     return solution
 
 
-class _MovedSamples:
-    """The operator from a (C, Y, X) frame to the (C, N, y, x) samples of N neighbours."""
-
-    def __init__(self, sampling: Sampling, flows: list[np.ndarray]) -> None:
-        axes = sampling.axes[1:]
-        self._blurs, self._adjoints = zip(
-            *(_tabulation(a, sampling.kind) for a in axes), strict=True
-        )
-        self._table = tuple(len(blur.first) for blur in self._blurs)
-        self._shape = (len(flows), *flows[0].shape[1:])
-        phases = np.array([_phases(axis) for axis in axes], np.float32)[:, None, None]
-        grid = np.indices(self._shape[1:], np.float32)
-        # The neighbours lie one below another, as one tall frame.
-        places = np.concatenate([phases * (grid + flow) for flow in flows], axis=1)
-        self._flow = places - np.indices(places.shape[1:], np.float32)
-
-    def forward(self, frame: np.ndarray) -> np.ndarray:
-        return read(separable(frame, self._blurs), self._flow).reshape(-1, *self._shape)
-
-    def adjoint(self, samples: np.ndarray) -> np.ndarray:
-        table = np.zeros((len(samples), *self._table), np.float32)
-        spread(samples.reshape(len(samples), *self._flow.shape[1:]), self._flow, table)
-        return separable(table, self._adjoints)
-
-
-def _phases(axis: Axis) -> int:
-    """The points for each sample at which the blurred frame is tabulated."""
-    return 1 if axis.scale == 1 else 2
-
-
-@lru_cache(maxsize=64)
-def _tabulation(axis: Axis, kind: Kind) -> tuple[Banded, Banded]:
-    """From a line to the spline of what a sample would read at any place; and the adjoint."""
-    line, count = np.eye(axis.size, dtype=np.float32), _phases(axis)
-    shifted = (replace(axis, origin=axis.origin + i * axis.scale / count) for i in range(count))
-    readings = [Sampling(kind, (_SINGLE, _SINGLE, moved)).forward(line) for moved in shifted]
-    matrix = spline(np.stack(readings, axis=-1).reshape(axis.size, 1, -1))[:, 0].T
-    matrix[np.abs(matrix) < 1e-4] = 0
-    matrix /= matrix.sum(axis=1, keepdims=True)
-    return Banded.from_dense(matrix), Banded.from_dense(matrix.T)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..runtime.tiles import Region
-from .blur import Blur
 from .noise import Noise
+from .operator import Operator
 from .sampling import Sampling
 
 # Values are normalised to median 0 and this standard deviation, about that of an 8-bit photograph.
@@ -17,18 +17,22 @@ SPREAD = 50.0
 class Observation:
     """One tile of data. Arrays are C-contiguous (C, Z, Y, X); an image has Z = 1.
 
-    A is `sampling` (the identity at scale 1), or `blur` where there is one; never both.
+    A is `operator`, then the mask `known`.
     """
 
     values: np.ndarray  # float32 and finite: gaps hold a rough smooth guess
     known: np.ndarray | None  # False in gaps; None when there are none
-    sampling: Sampling
+    operator: Operator
     noise: Noise
-    blur: Blur | None = None
     spacing: tuple[float, ...] = (1.0, 1.0, 1.0)  # of the samples, relative to the finest axis
     temporal: bool = False  # Z counts the frames of one shot
     robust: bool = False  # the noise has heavy tails; the outliers found so far are gaps
-    keeps_gaps: bool = False  # estimates inside them are thrown away, so rough ones will do
+    void: np.ndarray | None = None  # True in the gaps where there is no scene to estimate
+
+    @property
+    def sampling(self) -> Sampling:
+        """Where the samples lie on the result."""
+        return Sampling.within(self.operator, self.values.shape[1:])
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -37,13 +41,22 @@ class Observation:
 
     @property
     def is_direct(self) -> bool:
-        """A is the identity."""
-        return self.sampling.is_identity and self.blur is None
+        """The operator changes nothing."""
+        return all(isinstance(s, Sampling) and s.is_identity for s in self.operator.steps)
 
     @property
     def is_exact(self) -> bool:
         """The known pixels are the truth itself."""
         return self.is_direct and not self.noise.std.any()
+
+    @property
+    def has_holes(self) -> bool:
+        """Some gap hides a part of the scene."""
+        return self.known is not None and (self.void is None or not (self.known | self.void).all())
+
+    def predicted(self, estimate: np.ndarray) -> np.ndarray:
+        """What would have been observed, without noise, if the estimate were the truth."""
+        return self.operator.forward(self.operator.extend(estimate))
 
     def crop(self, region: Region) -> "Observation":
         """The observation of a (Z, Y, X) region."""
@@ -56,6 +69,7 @@ class Observation:
             self,
             values=part(self.values),
             known=None if self.known is None else part(self.known),
-            sampling=self.sampling.crop(region),
+            operator=self.operator.crop(region),
             noise=replace(self.noise, std=part(self.noise.std)) if varies else self.noise,
+            void=None if self.void is None else part(self.void),
         )

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..runtime.filters import Banded, dilated, separable
 from ..runtime.tiles import Region
+from .operator import Operator
 
 Kind = Literal["auto", "bicubic", "area", "decimate"]
 # The box's share of each kernel. Sensors average over areas, and software reduces by cubics.
@@ -43,7 +44,9 @@ class Axis:
 
     def span(self, samples: slice) -> slice:
         """The output pixels that belong to these samples."""
-        return slice(round(samples.start * self.scale), round(samples.stop * self.scale))
+        ends = samples.start, samples.stop
+        # The last pixel of a crop was rounded from another corner, so is not rounded again.
+        return slice(*(self.size if n == self.observed else round(n * self.scale) for n in ends))
 
     def doubled(self) -> "Axis":
         return Axis(self.observed, 2 * self.size, 2 * self.scale, 2 * self.origin + 0.5)
@@ -55,7 +58,7 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class Sampling:
+class Sampling(Operator):
     """The operator of upscaling, on the last three axes. At scale 1 it is the identity."""
 
     kind: Kind
@@ -70,6 +73,15 @@ class Sampling:
     ) -> "Sampling":
         pairs = zip(observed, scales, strict=True)
         return cls(kind, tuple(Axis.enlarged(length, scale, kind) for length, scale in pairs))
+
+    @classmethod
+    def within(cls, operator: Operator, observed: tuple[int, ...]) -> "Sampling":
+        """The step of an operator that says where its samples lie on the result."""
+        return next((step for step in operator.steps if isinstance(step, cls)), cls.of(observed))
+
+    @property
+    def reach(self) -> tuple[int, ...]:
+        return tuple(2 * (scale != 1) for scale in self.scales)
 
     @property
     def scales(self) -> tuple[float, ...]:
@@ -114,11 +126,9 @@ class Sampling:
         )
 
     def span(self, region: Region) -> Region:
-        """The part of the output that belongs to a region of the input."""
         return tuple(axis.span(part) for axis, part in zip(self.axes, region, strict=True))
 
     def crop(self, region: Region) -> "Sampling":
-        """The operator between a region of the input and its `span`."""
         pairs = zip(self.axes, region, strict=True)
         return Sampling(self.kind, tuple(axis.crop(part) for axis, part in pairs))
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..observation.blur import Blur
 from ..observation.gaps import near
 from ..observation.model import Observation
 from ..runtime.filters import gaussian_blur
@@ -14,13 +15,6 @@ from .regression import Clues
 
 NEAR, WIDE = 1.0, 3.0
 _TINY = 1e-6  # a variance, in normalised units, below any real one
-
-
-def predicted(observation: Observation, estimate: np.ndarray) -> np.ndarray:
-    """What would have been observed, without noise, if the estimate were the truth."""
-    if observation.blur is None:
-        return observation.sampling.forward(estimate)
-    return observation.blur.forward(observation.blur.extend(estimate))
 
 
 def local_mean(values: np.ndarray, observation: Observation, sigma: float) -> np.ndarray:
@@ -67,7 +61,7 @@ class Evidence:
     def of_measured(self) -> Clues:
         """Clues to the error that noise, blur and sampling leave."""
         observation, noise = self.observation, self.noise
-        misfit = np.square(observation.values - predicted(observation, self.estimate))
+        misfit = np.square(observation.values - observation.predicted(self.estimate))
         support = np.ones((1, 1, 1, 1), np.float32)
         if observation.known is not None:
             misfit = np.where(observation.known, misfit, np.square(observation.noise.std))
@@ -82,7 +76,7 @@ class Evidence:
         else:
             width = _resolution(observation)
             lost = (width - 1) * width * (0.4 * width**1.3 * self.texture + 0.035 * self.slope)
-            if observation.sampling.kind == "decimate" and observation.blur is None:
+            if observation.sampling.kind == "decimate" and not any(observation.operator.margin):
                 lost *= 14 * phase
             guess = lost + 3 * hidden + 0.03 * noise + self.grain + _TINY
         floor, guess = 0.01 * guess, np.log(guess)
@@ -131,13 +125,13 @@ def _squared_steps(image: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
 
 def _resolution(observation: Observation) -> float:
     """The width, in output pixels, of the finest detail that the data show."""
-    if observation.blur is None:
-        return max(observation.sampling.scales)
-    psf = np.abs(observation.blur.psf)
-    spreads = (
-        np.cov(index.ravel(), aweights=psf.ravel(), ddof=0) for index in np.indices(psf.shape)
-    )
-    return 1 + float(max(spreads)) ** 0.5
+    spreads = [
+        np.cov(index.ravel(), aweights=np.abs(step.psf).ravel(), ddof=0)
+        for step in observation.operator.steps
+        if isinstance(step, Blur)
+        for index in np.indices(step.psf.shape)
+    ]
+    return max(observation.sampling.scales) + float(max(spreads, default=0)) ** 0.5
 
 
 def _phase(observation: Observation) -> np.ndarray:

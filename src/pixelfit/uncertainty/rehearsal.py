@@ -10,8 +10,9 @@ import numpy as np
 from ..observation.gaps import DEEP, near, smooth_guess
 from ..observation.model import Observation
 from ..observation.noise import Noise
+from ..observation.operator import Chain
 from ..observation.sampling import Sampling
-from .clues import WIDE, local_mean, predicted
+from .clues import WIDE, local_mean
 
 Restore = Callable[[Observation], np.ndarray]
 
@@ -95,9 +96,9 @@ def _gaps_like(
 def _stand_in(observation: Observation, restore: Restore) -> np.ndarray:
     """The result, reduced until it is as rich in fine detail as the truth was."""
     estimate, sampling = _restored(observation, restore), observation.sampling
-    if observation.blur is None:
+    if not any(observation.operator.margin):
         # What was removed beyond the noise was signal, and goes back.
-        residual = observation.values - predicted(observation, estimate)
+        residual = observation.values - observation.predicted(estimate)
         if observation.known is not None:
             residual *= observation.known
         energy = local_mean(np.square(residual), observation, WIDE) + np.float32(1e-12)
@@ -117,14 +118,17 @@ def _degrade_and_restore(
     extent = tuple(int(n / s) for n, s in zip(truth.shape[1:], like.sampling.scales, strict=True))
     if not all(extent):
         return None
-    sampling = like.sampling.crop(tuple(slice(0, length) for length in extent))
+    operator = like.operator.crop(tuple(slice(0, length) for length in extent))
+    sampling = Sampling.within(operator, extent)
     truth = np.ascontiguousarray(truth[(slice(None), *map(slice, sampling.shape))])
     noise = replace(like.noise, std=_shrunk(like.noise.std, extent))
     known = None if like.known is None else _typical_corner(like.known, extent)
-    observation = replace(like, sampling=sampling, noise=noise, known=known)
+    void = None if known is None or like.has_holes else ~known
+    observation = replace(like, operator=operator, noise=noise, known=known, void=void)
     # The kernel of "auto" is a compromise that no real input has, so it must be wrong here too.
     actual = replace(sampling, kind="bicubic") if sampling.kind == "auto" else sampling
-    values = predicted(replace(observation, sampling=actual), truth)
+    steps = tuple(actual if step is sampling else step for step in operator.steps)
+    values = replace(observation, operator=Chain(steps)).predicted(truth)
     values = values + _draw(noise, values.shape, random)
     scored = np.ones(truth.shape, bool)
     if known is not None:

@@ -10,10 +10,8 @@ from ...observation.noise import Noise
 from ...observation.sampling import Axis, Sampling
 from ...runtime.filters import gaussian_blur
 from .regression import Windows, regress
+from .settings import Settings
 from .windows import PRIOR_MEANS, ZERO, Model
-
-if TYPE_CHECKING:
-    from .upscaler import GPR
 
 _RANGE = np.float32(5.1 * SPREAD)  # from black to white, in a typical photograph
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -46,7 +44,7 @@ class _Data:
         return np.clip(estimate, *self.sampling.limits(self.values))
 
 
-def enlarge(settings: "GPR", black: float, observation: Observation) -> np.ndarray:
+def enlarge(settings: Settings, black: float, observation: Observation) -> np.ndarray:
     """The restorer of `GPR`. `black` is the normalised value that counts as intensity 0."""
     if observation.sampling.is_identity:
         return observation.values
@@ -78,7 +76,7 @@ def _luma_share(noise: Noise) -> float:
     return float(_LUMA @ noise.correlation[:3, :3, centre, centre] @ _LUMA)
 
 
-def _enlarge_colour(settings: "GPR", data: _Data, luma_share: float) -> np.ndarray:
+def _enlarge_colour(settings: Settings, data: _Data, luma_share: float) -> np.ndarray:
     colours, luma = data.values, _weighted_sum(_LUMA, data.values)
     if settings.back_projection and data.variance.any():
         # The regression cleans only the luma, so the chroma's noise goes here.
@@ -100,7 +98,7 @@ def _enlarge_colour(settings: "GPR", data: _Data, luma_share: float) -> np.ndarr
     return data.returned_to(estimate) if settings.back_projection else estimate
 
 
-def _enlarge_plane(settings: "GPR", data: _Data) -> np.ndarray:
+def _enlarge_plane(settings: Settings, data: _Data) -> np.ndarray:
     current, reached = data, Sampling.of(data.values.shape, (1, 1), data.sampling.kind)
     for goal in _steps(data.sampling, settings.step):
         between = replace(goal, axes=tuple(map(_between, reached.axes, goal.axes)))
@@ -126,7 +124,7 @@ def _between(coarse: Axis, fine: Axis) -> Axis:
     return Axis(coarse.size, fine.size, scale, fine.origin - coarse.origin * scale)
 
 
-def _step(settings: "GPR", data: _Data, original: _Data, growth: float) -> np.ndarray:
+def _step(settings: Settings, data: _Data, original: _Data, growth: float) -> np.ndarray:
     """Enlarge `data`, which is `original` or the last step's result."""
     small, sampling = data.values, data.sampling
     side, stride = settings.window, settings.window - (settings.overlap or 0)

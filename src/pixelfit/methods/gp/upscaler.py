@@ -1,4 +1,4 @@
-"""The settings of He and Siu's super-resolution by Gaussian-process regression (CVPR 2011)."""
+"""He and Siu's super-resolution by Gaussian-process regression (CVPR 2011)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,23 +9,16 @@ from typing import Any, Literal
 import numpy as np
 
 from ...observation.model import Observation
+from ...observation.sampling import Sampling
 from ..base import Effort, Outline, Restorer
+from .settings import Settings
+from .stages import enlarge
 
 _OVERLAPS = {"fast": 0.2, "balanced": 0.4, "best": 0.7}  # as shares of the window
-_CHOICES = {
-    "selection": ("detail", "grid"),
-    "stages": ("both", "interpolation", "deblurring"),
-    "prior_mean": ("neighbours", "window", "zero"),
-    "colour": ("guided", "luma", "separate"),
-    "deblurs_residual": (True, False),
-    "fit_hyperparameters": (True, False),
-    "back_projection": (True, False),
-    "window_grows": (True, False),
-}
 
 
 @dataclass(frozen=True, kw_only=True)
-class GPR:
+class GPR(Settings):
     """Upscaling that regresses each pixel on its neighbours, window by window.
 
     The defaults are the best variant measured; `GPR.published()` is the paper's method.
@@ -49,33 +42,6 @@ class GPR:
         luma's new detail, and "separate" regresses every channel
     """
 
-    window: int = 10
-    overlap: int | None = None
-    samples: int = 32
-    selection: Literal["detail", "grid"] = "detail"
-    stages: Literal["both", "interpolation", "deblurring"] = "both"
-    prior_mean: Literal["neighbours", "window", "zero"] = "neighbours"
-    deblurs_residual: bool = True
-    fit_hyperparameters: bool = False
-    length: float = 0.45
-    noise: float = 0.045
-    back_projection: bool = True
-    step: float = 1.5
-    window_grows: bool = False
-    colour: Literal["guided", "luma", "separate"] = "guided"
-
-    def __post_init__(self) -> None:
-        for name, allowed in _CHOICES.items():
-            if (value := getattr(self, name)) not in allowed:
-                raise ValueError(f"{name} must be one of {allowed}, not {value!r}")
-        self._check_range("window", Integral, 2, 64)
-        if self.overlap is not None:
-            self._check_range("overlap", Integral, 0, self.window - 1)
-        self._check_range("samples", Integral, 1, 1024)
-        self._check_range("length", Real, 0.001, 100)
-        self._check_range("noise", Real, 0.001, 100)
-        self._check_range("step", Real, 1.2, np.inf)
-
     @classmethod
     def published(cls, **changes: Any) -> "GPR":
         """The method as the paper gives it, with any `changes`."""
@@ -97,7 +63,7 @@ class GPR:
         return replace(paper, **changes)
 
     def reach(self, outline: Outline) -> tuple[int, int, int]:
-        if not outline.upscales:
+        if not isinstance(outline.operator, Sampling):
             raise ValueError(
                 'method "gpr" only upscales; "patch" and "steering" also denoise, fill and deblur'
             )
@@ -109,14 +75,7 @@ class GPR:
         return (0, self.window + 8, self.window + 8)
 
     def fit(self, samples: Sequence[Observation], effort: Effort) -> Restorer:
-        from .stages import enlarge
-
         overlap = int(self.window * _OVERLAPS[effort]) if self.overlap is None else self.overlap
         black = min(float(sample.values.min()) for sample in samples)
         return partial(enlarge, replace(self, overlap=overlap), black)
 
-    def _check_range(self, name: str, kind: type, low: float, high: float) -> None:
-        value: Any = getattr(self, name)
-        if not (issubclass(type(value), kind) and low <= value <= high):
-            number = "a whole number" if kind is Integral else "a number"
-            raise ValueError(f"{name} must be {number} from {low:g} to {high:g}, not {value!r}")

@@ -7,9 +7,16 @@ from typing import Any
 import numpy as np
 
 from ...observation.model import Observation
+from ...observation.operator import Operator
+from ...observation.sampling import Sampling
 from ..base import Effort
 from . import choice, stages, tracks
 from .tuning import Tuning
+
+
+def fits_directly(operator: Operator) -> bool:
+    """A local polynomial can be read at any place; any other step must be undone by iteration."""
+    return all(isinstance(step, Sampling) for step in operator.steps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,14 +30,14 @@ class KernelRestorer:
     def fit(
         cls, samples: Sequence[Observation], effort: Effort, steered: bool, given: dict[str, Any]
     ) -> "KernelRestorer":
-        """The settings that were `given` apply to the last stage that the task needs."""
+        """The settings that were `given` apply to the last stage that the observation needs."""
         first = samples[0]
         filling = choice.for_filling(samples, steered, effort)
         enlarging = choice.for_enlarging(first, steered)
-        if first.blur is not None:
+        if not fits_directly(first.operator):
             deblurring = replace(choice.for_deblurring(first, effort), **given)
             return cls(filling, enlarging, deblurring=deblurring)
-        if not first.sampling.is_identity:
+        if not first.is_direct:
             enlarging, given = replace(enlarging, **given), {}
         if not any(sample.noise.std.any() for sample in samples):
             return cls(replace(filling, **given), enlarging)
@@ -48,6 +55,6 @@ class KernelRestorer:
         if self.denoising is not None and observation.noise.std.any():
             smooth = stages.denoised(observation, self.denoising.tuning, motion)
             values = values + self.denoising.strength * (smooth - values)
-        if observation.sampling.is_identity:
+        if observation.is_direct:
             return values
         return stages.enlarged(replace(observation, values=values), self.enlarging, motion)

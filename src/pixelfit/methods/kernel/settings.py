@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from ...observation.model import Observation
 from ..base import Effort, Outline, Restorer
-from .restorer import KernelRestorer
+from .restorer import KernelRestorer, fits_directly
 from .tracks import FRAMES
 
 # The least and the greatest value of each numeric setting.
@@ -45,12 +45,11 @@ class _KernelSettings:
                 _check(name, value)
 
     def reach(self, outline: Outline) -> tuple[int, int, int]:
-        if outline.blur is not None and not self._steered:
+        if not self._steered and not fits_directly(outline.operator):
             raise ValueError('the classic method cannot deblur; use method="steering" or "patch"')
         # Repeated passes reach further in principle, but with next to no weight.
         margin = max(24, 2 * (self.window or 0), ceil(8 * (self.bandwidth or 0)))
-        z, y, x = (0, 0, 0) if outline.blur is None else (2 * r for r in outline.blur.radius)
-        return (z + (3 * FRAMES if outline.temporal else margin // 2), y + margin, x + margin)
+        return outline.margins((3 * FRAMES if outline.temporal else margin // 2, margin, margin))
 
     def fit(self, samples: Sequence[Observation], effort: Effort) -> Restorer:
         return KernelRestorer.fit(samples, effort, self._steered, self._given())

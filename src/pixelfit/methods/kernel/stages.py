@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...observation.gaps import near
+from ...observation.inversion import Inversion
 from ...observation.model import Observation
 from ...observation.stabilising import with_mean_of
 from ...runtime.filters import gaussian_blur
@@ -105,19 +106,18 @@ def deblurred(observation: Observation, tuning: Tuning) -> np.ndarray:
 
     The two terms are split: a steering fit and a Wiener step take turns.
     """
-    blur, values = observation.blur, observation.values
-    assert blur is not None
-    noise = max(observation.noise.level, _LEAST_NOISE)
-    window, scene = tuning.main(observation), blur.extend(values)
+    operator, values = observation.operator, observation.values
+    noise = np.maximum(observation.noise.std, _LEAST_NOISE)
+    window, scene = tuning.main(observation), observation.sampling.interpolate(values)
     # The fit treats the error that the Wiener step leaves as noise; its size is an empirical rule.
-    error = 14 * noise**0.3
-    softness = (2 * noise / error) ** 2
-    gain = np.float32(_PUBLISHED_NOISE / error)
+    error = 14 * max(observation.noise.level, _LEAST_NOISE) ** 0.3
+    softness, gain = (2 * noise / error) ** 2, np.float32(_PUBLISHED_NOISE / error)
+    scene, return_to_data = operator.extend(scene), Inversion(operator, values)
     for _ in range(tuning.passes):
-        field = Field(blur.correct(scene, values, softness))
+        field = Field(return_to_data(scene, softness))
         slopes = fit(field, tuning.pilot(observation), 1).coefficients[1:]
         scene = fit(steered(field, slopes * gain, observation, tuning), window).value
-    return blur.trim(blur.correct(scene, values, softness))
+    return operator.trim(return_to_data(scene, softness))
 
 
 def enlarged(observation: Observation, tuning: Tuning, motion: np.ndarray | None) -> np.ndarray:

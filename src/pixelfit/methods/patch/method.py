@@ -30,13 +30,10 @@ class Patch:
     recipe: Recipe | None = None
 
     def reach(self, outline: Outline) -> tuple[int, int, int]:
-        blur = (0, 0, 0) if outline.blur is None else outline.blur.radius
         margins = (0, 20, 20) if outline.shape[0] == 1 else (4, 12, 12)
-        depth, height, width = (
-            2 * radius + max(round(margin / scale), margin // 2)
-            for radius, margin, scale in zip(blur, margins, outline.scales, strict=True)
-        )
-        return max(depth, 4), height, width
+        pairs = zip(margins, outline.scales, strict=True)
+        z, y, x = outline.margins([max(round(m / scale), m // 2) for m, scale in pairs])
+        return max(z, 4), y, x
 
     def fit(self, samples: Sequence[Observation], effort: Effort) -> Restorer:
         first, recipe = samples[0], self.recipe or RECIPES[effort]
@@ -44,14 +41,13 @@ class Patch:
         covariance, noise = detail_covariance(samples), np.sqrt(np.mean(variances, axis=0))
         # A plain guess serves for gaps that the samples did not show.
         guess = Stationary(step_variance=covariance[0, 0] / 8)
-        stages = PatchRestorer(_for_axes(recipe, first), covariance, noise, guess)
-        if first.keeps_gaps and not first.sampling.picks_pixels:
-            stages = replace(stages, recipe=replace(stages.recipe, gaps=_rough_gaps(first)))
-        elif first.sampling.picks_pixels or any(sample.known is not None for sample in samples):
+        rough = adaptation.for_density(_for_axes(RECIPES["fast"], first).gaps, 1)
+        stages = PatchRestorer(_for_axes(recipe, first), rough, covariance, noise, guess)
+        if first.sampling.picks_pixels or any(sample.has_holes for sample in samples):
             stages = _for_gaps(replace(stages, stationary=Stationary.fit(samples)), samples)
         if max(first.sampling.scales[1:]) == 1 or first.sampling.kind == "decimate":
             return stages
-        hasty = replace(_for_axes(RECIPES["fast"], first), gaps=_rough_gaps(first))
+        hasty = replace(_for_axes(RECIPES["fast"], first), gaps=rough)
         quick = replace(stages, recipe=hasty)
         images = parallel_map(lambda s: stages.components.forward(quick.clean(s))[0], samples)
         sizes = recipe.examples, recipe.inducing
@@ -66,10 +62,6 @@ def _for_axes(recipe: Recipe, sample: Observation) -> Recipe:
         return recipe
     before, after = np.array(sample.spacing), np.divide(sample.spacing, sample.sampling.scales)
     return adaptation.for_volume(recipe, before[0] / before[1:].min(), after[0] / after[1:].min())
-
-
-def _rough_gaps(sample: Observation) -> Ensemble:
-    return adaptation.for_density(_for_axes(RECIPES["fast"], sample).gaps, 1)
 
 
 def _for_gaps(stages: PatchRestorer, samples: Sequence[Observation]) -> PatchRestorer:

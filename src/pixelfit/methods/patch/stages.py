@@ -1,7 +1,7 @@
 """What the observation asks of the engine: close the gaps, lower the noise, bring back detail."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ...motion.flow import coarse_motion
 from ...motion.multiframe import fuse_frames
 from ...observation.model import Observation
 from ...observation.noise import Noise
+from ...observation.operator import IDENTITY, Mask
 from ...observation.sampling import Sampling
 from ...observation.stabilising import stabilised
 from . import uneven
@@ -17,7 +18,8 @@ from .channels import Components
 from .conditioning import GAP
 from .engine import Guide, iterate
 from .examples import Doubler
-from .recipes import Recipe
+from .recipes import Ensemble, Recipe
+from .inverting import invert
 from .regressions import Conditioning, Shrinkage
 from .stationary import Stationary
 
@@ -31,12 +33,13 @@ class PatchRestorer:
     """The patch method, fitted to one input."""
 
     recipe: Recipe
+    rough_gaps: Ensemble  # will do where there is no scene
     covariance: np.ndarray  # of the channels' detail
     noise_std: np.ndarray  # typical, for each channel
     stationary: Stationary
     doubler: Doubler | None = None
 
-    @property
+    @cached_property
     def components(self) -> Components:
         return Components.of(self.covariance)
 
@@ -46,14 +49,22 @@ class PatchRestorer:
         return float(np.sqrt(self.components.energies[0]))
 
     def __call__(self, observation: Observation) -> np.ndarray:
-        if observation.blur is not None:
-            return self._deblur(observation)
-        values = self.clean(observation)
-        if observation.sampling.is_identity:
-            return values
+        hasty = self
+        if observation.void is not None and not observation.has_holes:
+            hasty = replace(self, recipe=replace(self.recipe, gaps=self.rough_gaps))
+        if observation.is_direct:
+            return hasty.clean(observation)
+        if isinstance(observation.operator, Sampling):
+            return self._enlarged(hasty.clean(observation), observation)
+        closed = replace(observation, values=hasty.close_gaps(observation))
+        guide = Guide(self.components.matched, motion=_motion(observation))
+        return invert(closed, self.recipe.blur, self.components, self.level, guide)
+
+    def _enlarged(self, clean: np.ndarray, observation: Observation) -> np.ndarray:
+        """Sampling alone has a closed return to the data, so noise can be removed beforehand."""
         if observation.sampling.picks_pixels:
-            return self.close_gaps(_as_gaps(values, observation))
-        enlarged = self._enlarge(self._with_grain(values, observation), observation)
+            return self.close_gaps(_as_gaps(clean, observation))
+        enlarged = self._by_octaves(self._with_grain(clean, observation), observation)
         if observation.temporal:
             return fuse_frames(enlarged, observation, self.recipe.fused)
         return enlarged
@@ -80,7 +91,7 @@ class PatchRestorer:
         filled = iterate(
             data,
             schedules,
-            lambda estimate, _: np.where(known, data, estimate),
+            lambda estimate, _: Mask(known).correct(estimate, data),
             Conditioning(noise, self.stationary, relative, observation.spacing),
             Guide(components.matched, known, _motion(observation)),
         )
@@ -120,7 +131,7 @@ class PatchRestorer:
             share = share * observation.known
         return clean + share * (observation.values - clean)
 
-    def _enlarge(self, values: np.ndarray, observation: Observation) -> np.ndarray:
+    def _by_octaves(self, values: np.ndarray, observation: Observation) -> np.ndarray:
         """Octave by octave: double by the self-examples, then refine by the groups."""
         target, components = observation.sampling, self.components
         estimate = data = components.forward(values)
@@ -146,31 +157,6 @@ class PatchRestorer:
         ensemble = for_octave(self.recipe.detail, max(grid.scales[1:]))
         return return_to_data(iterate(estimate, ensemble, return_to_data, regression, guide))
 
-    def _deblur(self, observation: Observation) -> np.ndarray:
-        blur, known, components = observation.blur, observation.known, self.components
-        assert blur is not None
-        values = self.close_gaps(observation)
-        data = components.forward(values)
-        noise = max(observation.noise.level, 0.005 * self.level)
-        # The variance of what a Wiener step gets wrong; an empirical rule.
-        error = noise**0.4 * self.level**1.6
-
-        def return_to_data(scene: np.ndarray, keep: float) -> np.ndarray:
-            target = data
-            if known is not None:
-                expected = components.backward(blur.forward(scene))
-                target = components.forward(np.where(known, values, expected))
-            return blur.correct(scene, target, noise**2 / (error * keep))
-
-        scene = iterate(
-            blur.extend(data),
-            self.recipe.blur,
-            return_to_data,
-            Shrinkage.uniform(error, len(data)),
-            Guide(components.matched, motion=_motion(observation)),
-        )
-        return components.backward(blur.trim(scene))
-
 
 def _as_gaps(values: np.ndarray, observation: Observation) -> Observation:
     """Clean samples that are pixels of the output leave the others as gaps."""
@@ -178,7 +164,7 @@ def _as_gaps(values: np.ndarray, observation: Observation) -> Observation:
     return Observation(
         target.interpolate(values),
         target.adjoint(np.ones_like(values)) > 0.5,
-        Sampling.of(target.shape),
+        IDENTITY,
         Noise.white(0, len(values)),
         spacing=tuple(np.divide(observation.spacing, target.scales).tolist()),
         temporal=observation.temporal,
