@@ -45,7 +45,7 @@ def restore(method: Method, image: np.ndarray, scale: int = 1, noise: float = 0)
     observation = Observation(
         values=np.nan_to_num(values),
         known=None if known.all() else known,
-        sampling=Sampling.of(values.shape[1:], (1, scale, scale), "decimate"),
+        operator=Sampling.of(values.shape[1:], (1, scale, scale), "decimate"),
         noise=Noise.white(noise, 1),
     )
     return method.fit([observation], "balanced")(observation)[0, 0]

@@ -7,6 +7,9 @@ if TYPE_CHECKING:
     from .formats import Raster as Raster
     from .formats import read as read
     from .formats import write as write
+    from .geo.gridding import grid as grid
+    from .geo.terrain import hillshade as hillshade
+    from .geo.terrain import slope as slope
     from .methods.gp.exact import GaussianProcess as GaussianProcess
     from .methods.gp.upscaler import GPR as GPR
     from .methods.kernel.settings import Classic as Classic
@@ -41,8 +44,11 @@ _HOMES = {
     "explain": "report.explain",
     "fill": "tasks.restore",
     "fit_surface": "tasks.surface",
+    "grid": "geo.gridding",
+    "hillshade": "geo.terrain",
     "interpolate_frames": "tasks.frames",
     "read": "formats",
+    "slope": "geo.terrain",
     "upscale": "tasks.restore",
     "write": "formats",
 }

@@ -146,7 +146,7 @@ def test_workers_that_fill_an_empty_compile_cache_together(tmp_path):
 @pytest.mark.parametrize("address", ["tcp://127.0.0.1:{}", "127.0.0.1:port", "pct://127.0.0.1:{}"])
 def test_a_scheduler_that_does_not_answer_gets_one_line(tmp_path, address):
     np.save(tmp_path / "in.npy", texture(20, 20))
-    impatient = f"from pixelfit.tasks import chunk_runner as r; r._CONNECT_SECONDS = 0.2; {COMMAND}"
+    impatient = f"import pixelfit.execution.schedulers as r; r._CONNECT_SECONDS = 0.2; {COMMAND}"
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = address.format(closed.getsockname()[1])

@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,9 +10,12 @@ import xarray as xr
 import zarr
 
 import pixelfit as pf
-from pixelfit.cli import meter, stream
 from pixelfit.cli.app import main
 from pixelfit.formats.stream import blocks, npy, pieces, tiff
+from pixelfit.pipelines import single
+from pixelfit.pipelines.task import FileTask, Route
+from pixelfit.runtime import progress as meter
+from pixelfit.tasks.request import Request
 
 
 class Bicubic:
@@ -37,10 +41,13 @@ def texture(*shape, dtype=np.uint16):
     return np.random.default_rng(0).normal(120, 25, shape).clip(1, 255).astype(dtype)
 
 
-def run(task, source, output, **settings):
-    paths = {name: Path(settings[name]) for name in ("mask", "std") if name in settings}
-    settings = {"method": Bicubic(), "noise": 0, "workers": 2} | settings | paths
-    stream.restore_file(task, Path(source), Path(output), **settings)
+def run(task, source, output, mask=None, std=None, overwrite=False, resume=False, **settings):
+    settings = {"method": Bicubic(), "noise": 0, "workers": 2} | settings
+    axes = settings.pop("axes", None)
+    request = Request(task, missing=mask and Path(mask), **settings)
+    route = Route(Path(source), Path(output), std and Path(std))
+    with mock.patch.object(single, "_needs_chunks", return_value=True):
+        single.restore_file(FileTask(request, axes, overwrite, resume=resume), route)
 
 
 def listing():
@@ -348,6 +355,6 @@ def test_large_files_stream_by_themselves_and_say_how_long_is_left(monkeypatch, 
     ]
     monkeypatch.setattr(meter, "_PAUSE_SECONDS", 0)
     assert main(words) == 0 and "chunks" not in capsys.readouterr().err
-    monkeypatch.setattr(stream, "LARGE_BYTES", 300_000)
+    monkeypatch.setattr(single, "LARGE_BYTES", 300_000)
     assert main(words) == 0 and "restoring: 1 of 9 chunks, about 0:00:" in capsys.readouterr().err
     np.testing.assert_array_equal(tifffile.imread("out.tif"), texture(300, 300))

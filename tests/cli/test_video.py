@@ -8,8 +8,8 @@ import pytest
 from scipy import ndimage
 
 import pixelfit as pf
-from pixelfit.cli import video_stream
 from pixelfit.cli.app import main
+from pixelfit.pipelines import video as video_stream
 
 QUICK = ["--method", "classic", "--effort", "fast"]
 SIZE = (48, 64)

@@ -8,6 +8,7 @@ import tifffile
 
 import pixelfit as pf
 from pixelfit.formats.raster import Move
+from pixelfit.formats.registry import resampled
 
 
 @pytest.mark.parametrize(
@@ -35,7 +36,7 @@ def test_more_frames_mean_a_shorter_interval(tmp_path, speckle):
     def doubled(name, **metadata):
         clip = pf.read(tmp_path / name)
         clip = replace(clip, metadata={**clip.metadata, **metadata})
-        longer = clip.resampled(speckle((9, 8, 9)), {"T": Move(0.5)})
+        longer = resampled(clip, speckle((9, 8, 9)), {"T": Move(0.5)})
         pf.write(tmp_path / name, longer, overwrite=True)
         return tmp_path / name
 

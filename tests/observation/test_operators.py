@@ -1,12 +1,15 @@
-"""Sampling and blur against Pillow, SciPy and dense algebra."""
+"""The operators and the return to the data, against Pillow, SciPy and dense algebra."""
 
 import numpy as np
 import pytest
 from PIL import Image
-from scipy import ndimage
+from scipy import ndimage, optimize
 
+from pixelfit.motion.warp import Warp
 from pixelfit.observation.blur import Blur
 from pixelfit.observation.gaps import near, smooth_guess
+from pixelfit.observation.inversion import Inversion
+from pixelfit.observation.operator import IDENTITY, Mask
 from pixelfit.observation.sampling import Sampling
 
 KINDS = ("auto", "bicubic", "area", "decimate")
@@ -65,7 +68,7 @@ def test_the_wiener_step_is_close_to_the_dense_solution():
     matrix = blur.forward(np.eye(196, dtype=np.float32).reshape(196, 1, 14, 14)).reshape(196, -1).T
     misfit = values.ravel() - matrix @ scene.ravel()
     step = matrix.T @ np.linalg.solve(matrix @ matrix.T + 0.05 * np.eye(144), misfit)
-    assert (blur.correct(scene, values, 0.05) - scene).ravel() == pytest.approx(step, abs=0.02)
+    assert (Inversion(blur, values)(scene, 0.05) - scene).ravel() == pytest.approx(step, abs=0.02)
 
 
 @pytest.mark.parametrize("distance", [0, 1, 6])
@@ -79,3 +82,70 @@ def test_a_guess_stays_within_the_known_values_however_few():
     guess = smooth_guess(values, known)
     assert np.array_equal(guess[known], values[known])
     assert values[known].min() - 0.1 <= guess.min() and guess.max() <= values[known].max() + 0.1
+
+
+def operators(side):
+    """Each operator and some products, all of which give samples of `side` x `side`."""
+    blur = Blur(np.outer([1, 2, 4], [1, 3, 2, 1, 1])[None] / 56)
+    sampling, mask = Sampling.of((1, side, side), (1, 2, 1.5)), Mask(noise(1, 1, side, side) > -0.5)
+    flows = ndimage.gaussian_filter(3 * noise(2, 2, side, side), 2, axes=(2, 3))
+    return {
+        "identity": IDENTITY,
+        "mask": mask,
+        "blur": blur,
+        "sampling": sampling,
+        "warp": Warp(flows),
+        "sampling after blur": sampling @ blur,
+        "all but warp": mask @ sampling @ blur,
+        "all": mask @ Warp(flows, sampling) @ blur,
+    }
+
+
+def scene_for(operator, side):
+    extent = operator.span((slice(0, 1), slice(0, side), slice(0, side)))
+    return noise(1, *(part.stop + 2 * m for part, m in zip(extent, operator.margin, strict=True)))
+
+
+every_operator = pytest.mark.parametrize("name", operators(4))
+
+
+@every_operator
+def test_the_adjoint_identity(name):
+    operator = operators(12)[name]
+    scene = scene_for(operator, 12)
+    samples = noise(*operator.forward(scene).shape, seed=1)
+    there, back = operator.forward(scene) * samples, scene * operator.adjoint(samples)
+    assert there.sum() == pytest.approx(back.sum(), rel=1e-3, abs=1e-3)
+
+
+@every_operator
+def test_a_crop_gives_the_same_samples_beyond_its_reach(name):
+    operator, region = operators(40)[name], np.s_[0:2, 4:36, 6:38]
+    whole = operator.forward(scene := scene_for(operator, 40))
+    region = (slice(0, whole.shape[1]), *region[1:])
+    pairs = zip(operator.span(region), operator.margin, strict=True)
+    part = scene[(slice(None), *(slice(s.start, s.stop + 2 * m) for s, m in pairs))]
+    inner = (slice(None), *(slice(r, -r or None) for r in operator.reach))
+    found = operator.crop(region).forward(part)
+    assert found[inner] == pytest.approx(whole[(slice(None), *region)][inner], abs=5e-3)
+
+
+@every_operator
+@pytest.mark.parametrize("bounds", [None, (-0.3, 0.8)])
+def test_the_return_to_the_data_is_the_bounded_weighted_least_squares_fit(name, bounds):
+    operator = operators(8)[name]
+    estimate = scene_for(operator, 8)
+    basis = np.eye(estimate.size, dtype=np.float32).reshape(-1, *estimate.shape)
+    matrix = np.transpose([operator.forward(each).ravel() for each in basis])
+    samples = noise(*operator.forward(estimate).shape, seed=1)
+    softness = np.where(np.arange(8) < 4, 0.03, 0.6) * np.ones_like(samples)
+    softness[..., 2, 3] = np.inf
+    weights = softness.ravel() ** -0.5
+    expected = optimize.lsq_linear(
+        np.vstack([np.eye(estimate.size), weights[:, None] * matrix]),
+        np.r_[estimate.ravel(), weights * samples.ravel()],
+        bounds or (-np.inf, np.inf),
+        "bvls",
+    ).x
+    found = Inversion(operator, samples, steps=40)(estimate, softness, bounds)
+    assert found.dtype == np.float32 and found.ravel() == pytest.approx(expected, abs=0.01)

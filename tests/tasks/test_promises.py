@@ -173,7 +173,7 @@ def test_progress_rises_to_one():
         (lambda image: pf.denoise(image, method="stearing"), "patch, steering"),
         (lambda image: pf.denoise(image, method="gpr"), "upscale"),
         (lambda image: pf.denoise(image, effort="max"), "fast, balanced, best"),
-        (lambda image: pf.denoise(image, sigma=3), "no option 'sigma'"),
+        (lambda image: pf.denoise(image, sigma=3), "unexpected keyword argument 'sigma'"),
         (lambda image: pf.denoise(image, workers=0), "from 1 up"),
         (lambda image: pf.denoise(image, channel_axis=5), "from -2 to 1"),
         (lambda image: pf.upscale(image, 0.5), "only enlarges"),

@@ -11,6 +11,7 @@ from pixelfit.observation.blur import Blur
 from pixelfit.observation.gaps import smooth_guess
 from pixelfit.observation.model import Observation
 from pixelfit.observation.noise import Noise
+from pixelfit.observation.operator import IDENTITY
 from pixelfit.observation.sampling import Sampling
 from pixelfit.report import degrade
 from pixelfit.runtime.filters import gaussian_blur
@@ -19,13 +20,13 @@ from pixelfit.uncertainty import calibrate
 PHOTO = data.astronaut()[40:200, 140:300].mean(axis=2)
 
 
-def observed(values, sigma=0.0, scale=1, known=None, **fields):
+def observed(values, sigma=0.0, scale=1, known=None, blur=IDENTITY, **fields):
     values = np.array(values, np.float32, ndmin=4)
     if known is not None:
         known = np.broadcast_to(known, values.shape).copy()
         values = smooth_guess(values, known)
     sampling = Sampling.of(values.shape[1:], (1, scale, scale))
-    return Observation(values, known, sampling, Noise.white(sigma, len(values)), **fields)
+    return Observation(values, known, sampling @ blur, Noise.white(sigma, len(values)), **fields)
 
 
 def smoother(observation):

@@ -13,10 +13,11 @@ from typing import Annotated
 import typer
 
 from .. import __version__
+from ..pipelines.usage import UsageError
 from . import compare, demo, derive, explain, grid, restore, retime
 from .messages import describe, say, showing_notes
 
-FAILURE, INTERRUPTED = 1, 130
+FAILURE, USAGE, INTERRUPTED = 1, 2, 130
 
 # Plain help, because drawing it with Rich takes longer than everything else together.
 app = typer.Typer(
@@ -76,7 +77,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if debugging:
             raise
         say(f"pixelfit: {describe(error)}")
-        return FAILURE
+        return USAGE if isinstance(error, UsageError) else FAILURE
     if status == INTERRUPTED:
         say("pixelfit: interrupted")
     return status

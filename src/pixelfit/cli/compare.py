@@ -1,4 +1,4 @@
-"""The command compare, and the page that --report writes for the other tasks."""
+"""The command compare."""
 
 import logging
 import math
@@ -6,18 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from .messages import announce_compiling
+from ..pipelines.usage import check_ending
+from ..runtime.progress import announce_compiling
 from .options import Effort, EffortName, Overwrite, Workers
 from .restore import Mask, Sampling, SamplingName
-
-if TYPE_CHECKING:
-    from ..formats import Raster
-    from ..observation.sampling import Kind
-    from ..report.page import Page
 
 Image = Annotated[Path, Argument(metavar="IMAGE", help="Of a stack, the middle plane is used.")]
 
@@ -61,9 +57,9 @@ def compare(
         raise BadParameter("it goes with --task fill", param_hint="--mask")
     amount = _amount(task, truth or mask, scale=scale, sigma=sigma, missing=missing)
     centre = None if at is None else parse_pixel(at)
-    check_ending(output, ".html", ".htm")
+    check_ending("--output", output, ".html", ".htm")
     from ..formats import read
-    from ..formats.atomic import check_free
+    from ..formats.atomic import check_free, replacing
     from ..report import comparison
 
     check_free(output, overwrite)
@@ -76,25 +72,10 @@ def compare(
     )
     with many_runs():
         results = list(comparison.outcomes(trial, effort=effort.value, workers=workers))
-    _save(output, comparison.page(f"{image.name}: {task}", notes, trial, results), overwrite)
+    with replacing(output, overwrite) as draft:
+        draft.write_bytes(comparison.page(f"{image.name}: {task}", notes, trial, results).html())
     for name, *cells in comparison.table(results):
         print(f"{name:14}" + "".join(f"{cell:>11}" for cell in cells))
-
-
-def write_report(
-    path: Path,
-    source: "Raster",
-    result: "Raster",
-    std: "Raster | None",
-    *,
-    title: str,
-    overwrite: bool,
-    sampling: "Kind" = "auto",
-    keep_flux: bool = False,
-) -> None:
-    from ..report.task_page import task_page
-
-    _save(path, task_page(title, source, result, std, sampling, keep_flux), overwrite)
 
 
 @contextmanager
@@ -117,11 +98,6 @@ def parse_pixel(text: str) -> tuple[int, int]:
     return row, column
 
 
-def check_ending(output: Path, *endings: str) -> None:
-    if output.suffix.lower() not in endings:
-        raise BadParameter(f"the name must end in {' or '.join(endings)}", param_hint="--output")
-
-
 def _amount(task: TaskName, degraded_by: Path | None, **amounts: float | None) -> float | None:
     """The one of --scale, --sigma and --missing that belongs to the task."""
     limits = {"scale": (1, math.inf), "sigma": (0, math.inf), "missing": (0, 1)}
@@ -137,10 +113,3 @@ def _amount(task: TaskName, degraded_by: Path | None, **amounts: float | None) -
             bounds = f"above {low}" if high == math.inf else f"between {low} and {high}"
             raise BadParameter(f"{amount:g} must be {bounds}", param_hint=f"--{name}")
     return next(iter(given.values()), None)
-
-
-def _save(path: Path, page: "Page", overwrite: bool) -> None:
-    from ..formats.atomic import replacing
-
-    with replacing(path, overwrite) as draft:
-        draft.write_bytes(page.html())

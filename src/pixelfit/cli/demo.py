@@ -7,7 +7,8 @@ from typing import Annotated
 
 from typer import Option
 
-from .compare import check_ending, many_runs
+from ..pipelines.usage import check_ending
+from .compare import many_runs
 from .options import Overwrite, Workers
 
 _STEM = "pixelfit-demo"
@@ -28,7 +29,7 @@ def demo(
     if output is None:
         names = (Path(f"{_STEM}-{n}.png" if n > 1 else f"{_STEM}.png") for n in count(1))
         output = next(name for name in names if overwrite or not os.path.lexists(name))
-    check_ending(output, ".png")
+    check_ending("--output", output, ".png")
     check_free(output, overwrite)
     with many_runs():
         shown = list(showings(workers=workers))

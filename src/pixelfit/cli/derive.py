@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from .messages import announce_compiling, hush
+from .messages import hush
 from .options import Overwrite, Quiet, Workers
 
 
@@ -59,28 +59,8 @@ def derive(
     if quiet:
         hush()
 
-    from ..formats import check_writable, read
-    from . import terrain
-    from .outputs import check_outputs, write_together
+    from ..pipelines.maps import derive_files
 
-    check_outputs([output, slope, hillshade], source, overwrite)
-    raster = read(source)
-    if (slope or hillshade) and any(raster.sizes[axis] > 1 for axis in "TZC"):
-        raise ValueError(
-            f"slope and hillshade need one band of heights, but {source} has axes {raster.axes} "
-            f"of {raster.shape}"
-        )
-    layers = {
-        output: terrain.bands,
-        slope: lambda fit: terrain.slope(fit, z_factor),
-        hillshade: lambda fit: terrain.hillshade(fit, z_factor, azimuth, altitude),
-    }
-    wanted = {path: layer for path, layer in layers.items() if path}
-    sketch = terrain.placeholder(raster)
-    formats = {path: check_writable(path, layer(sketch)) for path, layer in wanted.items()}
-    announce_compiling()
-    fit = terrain.fit_raster(raster, bandwidth, gaps.value, workers)
-    rasters = {
-        path: terrain.with_declared_gaps(wanted[path](fit), formats[path]) for path in wanted
-    }
-    write_together(rasters, overwrite)
+    light = z_factor, azimuth, altitude
+    fitting = {"bandwidth": bandwidth, "gaps": gaps.value, "workers": workers}
+    derive_files(source, [output, slope, hillshade], light, overwrite, **fitting)

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-from .compare import Image, check_ending, parse_pixel
-from .messages import announce_compiling
+from ..pipelines.usage import check_ending
+from ..runtime.progress import announce_compiling
+from .compare import Image, parse_pixel
 from .options import Overwrite
 
 
@@ -18,7 +19,7 @@ def explain(
 ) -> None:
     """Draw what each method sees around one pixel."""
     pixel = parse_pixel(at)
-    check_ending(output, ".png", ".svg", ".pdf")
+    check_ending("--output", output, ".png", ".svg", ".pdf")
     from ..formats import read
     from ..formats.atomic import check_free, replacing
     from ..report.explain import explain as draw

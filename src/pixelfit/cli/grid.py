@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from .messages import announce_compiling, hush
+from .messages import hush
 from .options import Output, Overwrite, Quiet, Std, Workers, numbers
 
 
@@ -75,25 +75,24 @@ def grid(
 
     from ..formats.epsg import is_geographic
     from ..formats.table import Wanted, read_samples
-    from .gridding import plan_grid, write_grid
-    from .outputs import check_outputs
+    from ..geo.gridding import plan_grid
+    from ..pipelines.maps import write_grid
+    from ..pipelines.outputs import check_outputs
 
-    check_outputs([output, std], table, overwrite)
+    check_outputs([output, std], [table], overwrite)
     wanted = Wanted(x, y, value, errors, prefer_degrees=bool(code and is_geographic(code)))
     mark = {DecimalMark.point: ".", DecimalMark.comma: ",", None: None}[decimal]
     samples = read_samples(table, wanted, decimal=mark, nodata=nodata)
     cells = plan_grid(samples, spacing, edges, code)
-    announce_compiling()
+    noise_std = level if samples.errors is None else samples.errors
+    fitting = {"method": method.value, "noise": noise_std, "workers": workers}
     write_grid(
         samples,
         cells,
-        output,
-        std,
-        method=method.value,
-        noise=level if samples.errors is None else samples.errors,
+        [output, std] if std else [output],
+        overwrite,
         max_distance=max_distance,
-        workers=workers,
-        overwrite=overwrite,
+        **fitting,
     )
 
 

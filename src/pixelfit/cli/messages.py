@@ -3,9 +3,10 @@
 import logging
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from functools import cache
+from pathlib import Path
 
 _current = threading.local()
 
@@ -56,27 +57,17 @@ def hush() -> None:
     logging.getLogger("pixelfit").setLevel(logging.WARNING)
 
 
-@contextmanager
-def about(subject: str | None) -> Iterator[None]:
-    """Start this thread's notes with the name of the file that it works on."""
-    _current.subject = subject
+def attempted(source: Path, work: Callable[[], object]) -> bool:
+    """Work on one file of many. Its notes start with its name, and its failure is one line."""
+    _current.subject = source.name
     try:
-        yield
+        work()
+    except CancelledError:
+        raise
+    except Exception as error:
+        line = describe(error)
+        say(f"pixelfit: {line}" if source.name in line else f"pixelfit: {source}: {line}")
+        return False
     finally:
         _current.subject = None
-
-
-@cache
-def announce_compiling() -> None:
-    """Explain the wait if kernels are about to be compiled. This imports Numba."""
-    from ..runtime.compile import on_first_compile
-
-    def announce() -> None:
-        if logging.getLogger("pixelfit").isEnabledFor(logging.INFO):
-            say("compiling for this machine; later runs skip this")
-
-    on_first_compile(announce)
-
-
-def on_terminal() -> bool:
-    return sys.stderr.isatty()
+    return True

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
+from .messages import attempted, hush
 from .options import (
     Effort,
     EffortName,
@@ -172,15 +173,33 @@ def _per_axis(option: str, value: Any) -> Any:
     return value
 
 
-def _restore(task: str, **given: Any) -> None:
+def _restore(name: Any, **given: Any) -> None:
     """Sort a command's options into where results go, how to work, and the task's own keywords."""
-    given = {name: v.value if isinstance(v, StrEnum) else v for name, v in given.items()}
-    given["noise"] = parse_noise(given["noise"])
-    from .batch import run
-    from .destinations import Route
-    from .single import Order
+    given = {key: v.value if isinstance(v, StrEnum) else v for key, v in given.items()}
+    given |= {"noise": parse_noise(given["noise"]), "missing": given.pop("mask", None)}
+    if given.pop("quiet"):
+        hush()
+    from ..pipelines.batch import restore_all
+    from ..pipelines.routes import is_batch
+    from ..pipelines.single import restore_file
+    from ..pipelines.task import FileTask, Route
+    from ..runtime.progress import is_watched
+    from ..tasks.request import Request
+
+    def attempt(task: FileTask, route: Route) -> bool:
+        return attempted(route.source, lambda: restore_file(task, route))
 
     inputs, ending = given.pop("inputs"), given.pop("ending")
     places = Route(inputs[0], given.pop("output"), given.pop("std"), given.pop("report"))
-    manner = {field.name: given.pop(field.name) for field in fields(Order) if field.name in given}
-    run(Order(task, given, **manner), inputs, places, ending)
+    manner = {
+        field.name: given.pop(field.name) for field in fields(FileTask) if field.name in given
+    }
+    task = FileTask(Request(name, progress=is_watched(), **given), **manner)
+    if is_batch(inputs, places.output):
+        restore_all(task, inputs, places, ending, attempt)
+    elif ending is not None:
+        raise BadParameter(
+            "it is for a folder; a file's name gives its format", param_hint="--format"
+        )
+    else:
+        restore_file(task, places)

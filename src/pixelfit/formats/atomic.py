@@ -31,17 +31,29 @@ def replacing(path: str | os.PathLike[str], overwrite: bool = False) -> Iterator
     path = Path(path)
     check_free(path, overwrite)
     target = path.resolve()  # a link keeps pointing at the new file
+    with (
+        naming(path),
+        tempfile.TemporaryDirectory(prefix=".pixelfit-", dir=target.parent) as folder,
+    ):
+        draft = Path(folder, path.name)
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        check_free(path, overwrite)
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Blame `path` for a write that fails with no file's name, or with that of a draft."""
     try:
-        with tempfile.TemporaryDirectory(prefix=".pixelfit-", dir=target.parent) as folder:
-            draft = Path(folder, path.name)
-            yield draft
-            with draft.open("rb+") as file:
-                os.fsync(file.fileno())
-            check_free(path, overwrite)
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
+        yield
     except OSError as error:
         if error.filename is not None and ".pixelfit-" not in str(error.filename):
             raise
+        if "requested and" in str(error):  # all that NumPy says of a short write
+            reason = "was cut short: the disk is full, or a quota or a limit on size was reached"
+            raise OSError(errno.ENOSPC, reason, str(path)) from error
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error

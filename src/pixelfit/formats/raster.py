@@ -1,6 +1,6 @@
 """Pixels with their axes, geometry and metadata."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
@@ -172,9 +172,7 @@ class Raster:
         )
 
     def resampled(self, pixels: Any, moves: Mapping[str, Move]) -> "Raster":
-        """The same scene on another grid, with the geometry and the headers to match."""
-        from .registry import formats
-
+        """The scene on another grid, with its geometry. `registry.resampled` adds the headers."""
         moves = {axis: moves.get(axis, Move()) for axis in "TZYX"}
         spacing = {axis: step * moves[axis].step for axis, step in self.spacing.items()}
         result = replace(self, pixels=pixels, spacing=spacing)
@@ -186,15 +184,7 @@ class Raster:
             result = replace(
                 result, transform=(a * x.step, b * y.step, c, d * x.step, e * y.step, f)
             )
-        if self.format in formats() and (follow := formats()[self.format].follow):
-            result = replace(result, metadata={**self.metadata, **follow(self, moves)})
         return result
-
-    def apply_task(self, task: Callable[..., Any], **named: Any) -> Any:
-        """Run one of the tasks with this image's axes and spacing, and wrap what it returns."""
-        from .tasking import apply_task
-
-        return apply_task(self, task, named)
 
 
 def guess_axes(shape: tuple[int, ...]) -> str:

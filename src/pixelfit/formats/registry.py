@@ -3,7 +3,7 @@
 import math
 import pkgutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -38,6 +38,15 @@ def formats() -> dict[str, Format]:
     names = [module.name for module in pkgutil.iter_modules(package.__path__)]
     modules = [import_module(f".{name}", package.__name__) for name in names if name[0] != "_"]
     return {module.FORMAT.name: module.FORMAT for module in modules}
+
+
+def resampled(raster: Raster, pixels: Any, moves: Mapping[str, Move]) -> Raster:
+    """The same scene on another grid, with the geometry and the format's headers to match."""
+    result, format = raster.resampled(pixels, moves), formats().get(raster.format or "")
+    moves = {axis: moves.get(axis, Move()) for axis in "TZYX"}
+    if format is None or format.follow is None or all(m == Move() for m in moves.values()):
+        return result
+    return replace(result, metadata={**raster.metadata, **format.follow(raster, moves)})
 
 
 def suffix_of(path: Path) -> str:

@@ -1,11 +1,8 @@
 """Between the numbers in a file and the values that they stand for."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 
-from ..runtime.nodata import blockwise, gaps_of, representable, with_gaps, with_nodata
+from ..runtime.nodata import gaps_of, representable, specimen, with_gaps, with_nodata
 from .raster import Raster, Storage
 
 
@@ -56,7 +53,7 @@ def free_nodata(raster: Raster) -> float | None:
         return raster.nodata
     pixels = raster.pixels
     lazy = not isinstance(pixels, np.ndarray)
-    if not (np.ma.isMaskedArray(pixels._meta) if lazy else np.ma.is_masked(pixels)):
+    if not (np.ma.isMaskedArray(specimen(pixels)) if lazy else np.ma.is_masked(pixels)):
         return None
     if raster.dtype.kind == "f":
         return np.nan
@@ -64,19 +61,3 @@ def free_nodata(raster: Raster) -> float | None:
     if lazy:
         return limits.min
     return limits.max if np.ma.filled(raster.pixels == limits.min, False).any() else limits.min
-
-
-def rounded_keeping_sums(pixels: Any, dtype: np.dtype, scales: Sequence[float]) -> Any:
-    """Integers that keep the sum over each pixel of the input, so that faint counts survive."""
-
-    def carry(block: np.ndarray) -> np.ndarray:
-        values = np.clip(np.ma.filled(block, 0).astype(float), limits.min, limits.max).ravel()
-        parents = [(np.arange(n) / s).astype(int) for n, s in zip(block.shape, scales, strict=True)]
-        order = np.argsort(np.ravel_multi_index(np.ix_(*parents), block.shape), None, "stable")
-        whole = np.floor(values)
-        whole[order] += np.diff(np.floor(np.cumsum((values - whole)[order]) + 0.5), prepend=0)
-        rounded = whole.reshape(block.shape).astype(dtype)
-        return np.ma.MaskedArray(rounded, block.mask) if np.ma.isMaskedArray(block) else rounded
-
-    limits = np.iinfo(dtype)
-    return blockwise(carry, pixels)

@@ -5,14 +5,11 @@ error is a Gaussian process that its own samples cannot see; this conditions it 
 """
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
 from ..observation.model import Observation
-from ..observation.sampling import Axis, Kind, Sampling
-from ..runtime.filters import Banded, gaussian_blur, separable
+from ..runtime.filters import gaussian_blur
 from ..runtime.threads import parallel_map
 from .flow import brightness, estimate_flow, refine_flow
 from .warp import Warp
@@ -131,5 +128,3 @@ def _solve(
         previous, energy = energy, dot(residual, residual)
         direction = residual + energy / previous * direction
     return solution
-
-

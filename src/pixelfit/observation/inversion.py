@@ -69,7 +69,9 @@ class Inversion:
     @cached_property
     def _transform(self) -> Transform:
         reach = self.operator.reach
-        return Transform.covering(np.add(self.samples.shape[1:], np.multiply(2, reach)), reach)
+        return Transform.covering(
+            [n + 2 * r for n, r in zip(self.samples.shape[1:], reach, strict=True)], reach
+        )
 
     @cached_property
     def _exact_power(self) -> np.ndarray | None:
@@ -81,7 +83,9 @@ class Inversion:
         if self._exact_power is not None:
             return self._exact_power
         impulse, axes = np.zeros_like(self.samples), self._transform.axes
-        impulse[tuple(n // 2 if a in axes else np.s_[:] for a, n in enumerate(impulse.shape, -4))] = 1
+        impulse[
+            tuple(n // 2 if a in axes else np.s_[:] for a, n in enumerate(impulse.shape, -4))
+        ] = 1
         return np.abs(self._transform.spectrum(self._normal(impulse)))
 
     def _normal(self, samples: np.ndarray) -> np.ndarray:

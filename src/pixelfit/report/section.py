@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..formats import Raster
-from ..formats.alpha import visible_colour
 from ..runtime.tiles import Region
+from ..tasks.containers.alpha import visible_colour
 from .planes import as_plane
 
 

@@ -1,7 +1,7 @@
 """Grids of regions: the chunks of an array, or windows that overlap."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise, product
 
 from .tiles import Region, within
@@ -36,6 +36,15 @@ def lengths_of(grid: Grid) -> tuple[tuple[int, ...], ...]:
 
 def region_at(grid: Grid, index: Index) -> Region:
     return tuple(parts[i] for parts, i in zip(grid, index, strict=True))
+
+
+def mapped(grid: Grid, function: Callable[[Region], Region]) -> Grid:
+    """Apply a function of regions, which treats each axis alone, to a grid."""
+    corner = [parts[0] for parts in grid]
+    return [
+        [function((*corner[:axis], part, *corner[axis + 1 :]))[axis] for part in parts]
+        for axis, parts in enumerate(grid)
+    ]
 
 
 def overlapping(edges: Sequence[int], part: slice) -> range:

@@ -1,5 +1,6 @@
 """Between a value that marks gaps and a mask, on NumPy arrays and lazily on Dask arrays."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -7,10 +8,19 @@ from typing import Any
 import numpy as np
 
 
+def is_lazy(array: object) -> bool:
+    return "dask.array" in sys.modules and isinstance(array, sys.modules["dask.array"].Array)
+
+
+def specimen(pixels: Any) -> np.ndarray:
+    """A NumPy array of the kind that the pixels are, or will be once computed."""
+    return sys.modules["dask.array"].utils.meta_from_array(pixels) if is_lazy(pixels) else pixels
+
+
 def blockwise(function: Callable[[np.ndarray], np.ndarray], pixels: Any) -> Any:
     if isinstance(pixels, np.ndarray):
         return function(pixels)
-    return pixels.map_blocks(function, meta=function(pixels._meta))
+    return pixels.map_blocks(function, meta=function(specimen(pixels)))
 
 
 def representable(value: float | None, dtype: np.dtype) -> Any:

@@ -8,12 +8,17 @@ Region = tuple[slice, ...]
 
 def split(shape: Sequence[int], sides: Sequence[int]) -> list[Region]:
     """Cover `shape` with near-equal regions, none longer than `sides`."""
-    cuts = []
+    return list(product(*cuts(shape, sides)))
+
+
+def cuts(shape: Sequence[int], sides: Sequence[int]) -> list[list[slice]]:
+    """The intervals of `split` along each axis."""
+    intervals = []
     for length, side in zip(shape, sides, strict=True):
         count = -(-length // side)
         edges = [length * i // count for i in range(count + 1)]
-        cuts.append([slice(*pair) for pair in pairwise(edges)])
-    return list(product(*cuts))
+        intervals.append([slice(*pair) for pair in pairwise(edges)])
+    return intervals
 
 
 def sides_for(shape: Sequence[int], volume: float) -> tuple[int, ...]:

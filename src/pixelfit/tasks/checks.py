@@ -1,15 +1,17 @@
 """Arguments, checked once for every task."""
 
 import os
+from collections.abc import Sequence
 from importlib import import_module
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from ..execution.layout import Layout
 from ..methods.base import Method
 from ..runtime.machine import available_workers, memory_size
-from .layout import Layout
+from ..runtime.nodata import is_lazy
 
 METHODS = {
     "patch": ("patch.method", "Patch"),
@@ -17,10 +19,6 @@ METHODS = {
     "classic": ("kernel.settings", "Classic"),
     "gpr": ("gp.upscaler", "GPR"),
 }
-
-
-def is_lazy(array: object) -> bool:
-    return hasattr(array, "__dask_graph__")
 
 
 def real_array(name: str, value: Any, kinds: str = "iuf") -> Any:
@@ -82,13 +80,14 @@ def beside(name: str, array: Any, shape: tuple[int, ...], layout: Layout) -> Any
     )
 
 
-def point_spread(value: Any, layout: Layout) -> np.ndarray:
+def point_spread(value: Any, layout: Layout, shape: Sequence[int]) -> np.ndarray:
     """A (Z, Y, X) function with odd sides that sums to 1, from an array or a Gaussian's sigma."""
     psf = real_array("psf", value).astype(float)
     if psf.ndim < 2:
         sigmas = per_axis("psf", psf, layout)[-layout.spatial_axes :]
         if max(sigmas) > 100:
             raise ValueError(f"a psf's sigma is in pixels and at most 100, not {max(sigmas):g}")
+        _check_width(2 * np.ceil(4 * np.array(sigmas)) + 1, shape)
         offsets = np.ix_(*(np.arange(-np.ceil(4 * s), np.ceil(4 * s) + 1) / s for s in sigmas))
         psf = np.exp(-0.5 * sum(offset**2 for offset in offsets))
     if psf.ndim > layout.spatial_axes:
@@ -97,9 +96,18 @@ def point_spread(value: Any, layout: Layout) -> np.ndarray:
         )
     if not np.isfinite(psf).all() or psf.sum() <= 0:
         raise ValueError("psf must be finite and have a sum above 0")
+    _check_width(psf.shape, shape)
     psf = psf.reshape((1,) * (3 - psf.ndim) + psf.shape)
     # As in scipy.ndimage.convolve, an even side's centre is the later of its two middle entries.
     return np.pad(psf / psf.sum(), [(0, 1 - side % 2) for side in psf.shape])
+
+
+def _check_width(sides: Any, shape: Sequence[int]) -> None:
+    """The scene reaches as far beyond the image as the function does, and all of it is restored."""
+    shape = shape[-len(sides) :]
+    if np.prod(np.add(shape, sides) - 1.0) > max(64 * np.prod(shape, dtype=float), 2**22):
+        psf, image = (" x ".join(f"{n:.0f}" for n in lengths) for lengths in (sides, shape))
+        raise ValueError(f"a psf of {psf} pixels is far wider than the image, which has {image}")
 
 
 def fits_in_memory(shape: tuple[int, ...], bytes_per_pixel: int) -> None:

@@ -1,24 +1,27 @@
 """Value, gradient and Hessian of a noisy, gappy image or volume."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..execution.job import Observer
+from ..execution.layout import AxisChoice
+from ..execution.source import with_channels
+from ..execution.survey import survey
+from ..execution.tiles import Tiles
 from ..methods.kernel import differentiation
 from ..methods.kernel.polynomial import powers
 from ..methods.kernel.tuning import NARROWEST
-from ..observation.noise import NoiseModel
+from ..runtime.nodata import is_lazy
 from ..runtime.threads import parallel_run, threads
 from ..runtime.tiles import Region, grown, sides_for, split, within
 from . import checks
-from .execute import execute, samples_of
-from .job import Observer
-from .layout import ChannelAxis
-from .request import Request, prepare
-from .source import Source, with_channels
+from .containers import unwrap
+from .planning import prepare
+from .request import NoiseChoice, PerAxis, Request
+from .running import run
 
 _TILE = 1024**2
 _WIDEST = 30  # samples along the finest axis
@@ -37,16 +40,17 @@ class Derivatives:
 def derivatives(
     image: Any,
     *,
-    spacing: float | Sequence[float] = 1.0,
+    spacing: PerAxis | None = None,
     bandwidth: float | None = None,
     missing: ArrayLike | None = None,
-    noise: Literal["auto"] | ArrayLike | NoiseModel = "auto",
-    channel_axis: ChannelAxis = "auto",
-    time_axis: int | None = None,
+    noise: NoiseChoice = "auto",
+    channel_axis: AxisChoice = "auto",
+    time_axis: AxisChoice = "auto",
     workers: int | None = None,
 ) -> Derivatives:
     """Fit a quadratic around each pixel, also inside gaps, and return its derivatives.
 
+    `spacing` is 1 unless the image has its own, as a `Raster` or a `DataArray` may.
     The Gaussian kernel is round in units of `spacing`, but spans half a sample at least.
     `bandwidth` is its standard deviation in those units; by default, the one that gives the
     gradient its least error under `noise`. Channels and frames are fitted one by one. The results
@@ -57,36 +61,36 @@ def derivatives(
     >>> pf.derivatives(ramp, spacing=2).gradient[:, 4, 4].round(3)
     array([1.5, 0.5])
     """
-    request, source = prepare(
-        _computed(image),
-        missing=_computed(missing),
-        method="classic",
-        noise=_computed(noise),
-        channel_axis=channel_axis,
-        time_axis=time_axis,
-        spacing=spacing,
-    )
-    layout, count = request.layout, checks.workers(workers)
+    asked = Request("denoise", missing=missing, method="classic", noise=noise, spacing=spacing)
+    bare = unwrap(image, replace(asked, channel_axis=channel_axis, time_axis=time_axis))
+    pixels, missing, noise = map(_computed, (bare.pixels, bare.request.missing, bare.request.noise))
+    spacing = 1 if bare.spacing is None else bare.spacing
+    asked = replace(bare.request, missing=missing, noise=noise, spacing=spacing, workers=workers)
+    plan, source = prepare(pixels, asked)
+    layout, count = plan.layout, checks.workers(workers)
     axes, shape = layout.spatial_axes, layout.original_shape(source.pixels.shape)
     steps = np.array(checks.per_axis("spacing", spacing, layout)[-axes:])
     # A volume of one slice is fitted as an image.
     fitted = axes if source.extent[1] > 1 else 2
     finest = float(steps[-fitted:].min())
     width = None if bandwidth is None else _width(bandwidth, finest)
-    checks.fits_in_memory(shape, request.std_dtype.itemsize * (1 + axes + axes**2) + 8)
-    results = [np.zeros((axes,) * rank + shape, request.std_dtype) for rank in range(3)]
-    filled = _filled(request, source, count)
+    checks.fits_in_memory(shape, plan.std_dtype.itemsize * (1 + axes + axes**2) + 8)
+    results = [np.zeros((axes,) * rank + shape, plan.std_dtype) for rank in range(3)]
+    filled = None
+    if not (known := layout.original(source.known())).all():
+        filling = replace(asked, task="fill", missing=~known, noise=0)
+        filled = layout.canonical(run(np.ma.getdata(pixels).astype(plan.std_dtype), filling)[0])
 
     with threads(count):
-        samples = samples_of(source)
-        observer = Observer.fit(request, samples)
-        observations = observer.observe_samples(samples)
+        samples = survey(Tiles(layout), source)
+        observer = Observer.fit(plan, samples)
+        observations = list(map(observer.observe, samples))
         chosen = differentiation.choose_bandwidth(observations) if width is None else width
         reach = (0,) * (4 - fitted) + differentiation.window_for(observations[0], chosen).radii
 
         def differentiate(core: Region) -> None:
             window = grown(core, reach, source.extent)
-            observation = observer.observe(source.crop(window), request.sampling.crop(window[1:]))
+            observation = observer.observe(source.crop(window))
             if filled is not None:
                 values = observer.units.normalise(filled[with_channels(window)][0], np.array(True))
                 observation = replace(observation, values=values)
@@ -105,7 +109,7 @@ def derivatives(
 
 
 def _computed(array: Any) -> Any:
-    return array.compute() if checks.is_lazy(array) else array
+    return array.compute() if is_lazy(array) else array
 
 
 def _width(bandwidth: Any, finest: float) -> float:
@@ -117,14 +121,3 @@ def _width(bandwidth: Any, finest: float) -> float:
             f"({_WIDEST} samples), in units of spacing, not {bandwidth!r}"
         )
     return max(float(number) / finest, NARROWEST)
-
-
-def _filled(request: Request, source: Source, workers: int) -> np.ndarray | None:
-    """The canonical pixels with every gap filled; None if there is none."""
-    known = source.known()
-    if known.all():
-        return None
-    exact = NoiseModel.white(np.zeros(known.shape[1]))
-    filling = replace(request, fills=True, noise=exact, dtype=request.std_dtype)
-    pixels = execute(filling, Source(np.ma.getdata(source.pixels), ~known), workers)
-    return request.layout.canonical(pixels)

@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from ..execution.layout import AxisChoice, Layout
+from ..execution.source import Source
+from ..execution.units import Units
 from ..motion.cuts import shots
 from ..motion.flow import brightness, estimate_flow
 from ..motion.tweening import CONTEXT, frames_between
 from ..observation.gaps import smooth_guess
+from ..runtime.nodata import is_lazy, specimen
+from ..runtime.progress import Progress, reporting
 from ..runtime.threads import parallel_map, parallel_run, threads
 from ..runtime.tiles import grown, split, within
 from . import checks
-from .execute import progress_callback
-from .layout import ChannelAxis, Layout
-from .source import Source, Units
-from .tiled import Progress
 
 _STEPS = 16  # between frames, done at a time
 
@@ -27,7 +28,7 @@ def interpolate_frames(
     factor: int,
     *,
     time_axis: int = 0,
-    channel_axis: ChannelAxis = "auto",
+    channel_axis: AxisChoice = "auto",
     workers: int | None = None,
     progress: bool | Progress = False,
 ) -> Any:
@@ -53,13 +54,13 @@ def interpolate_frames(
         return array if layout.temporal else array.swapaxes(0, 2)
 
     videos = slices_first(layout.canonical(frames))
-    if checks.is_lazy(frames):
+    if is_lazy(frames):
         return layout.original(slices_first(_lazily(videos, factor)))
     shape = (*videos.shape[:2], (videos.shape[2] - 1) * factor + 1, *videos.shape[3:])
     checks.fits_in_memory(shape, frames.dtype.itemsize + 1)
     result = _empty_like(videos, shape)
     cores = split((len(videos), videos.shape[2]), (1, _STEPS))
-    with threads(count), progress_callback(progress) as report:
+    with threads(count), reporting(progress) as report:
         for done, (video, core) in enumerate(cores, 1):
             window, inner = _window(core, videos.shape[2])
             part = _retimed_block(videos[video, :, window], inner, factor)
@@ -174,6 +175,6 @@ def _lazily(videos: Any, factor: int) -> Any:
         block = videos[:, :, window].rechunk((1, -1, -1, -1, -1))
         chunks = (*block.chunks[:2], (length,), *block.chunks[3:])
         parts.append(
-            block.map_blocks(_retimed_block, inner, factor, chunks=chunks, meta=block._meta)
+            block.map_blocks(_retimed_block, inner, factor, chunks=chunks, meta=specimen(block))
         )
     return dask.array.concatenate(parts, axis=2)

@@ -1,34 +1,20 @@
 """The public tasks on images, volumes and video."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ..methods.base import Effort, Method
+from ..execution.job import Observer
+from ..execution.layout import AxisChoice
+from ..execution.survey import survey
+from ..methods.base import Effort
 from ..observation.noise import NoiseModel
-from .containers import accepts_containers
-from .execute import execute, samples_of
-from .footprint import left_empty
-from .job import Observer
-from .layout import ChannelAxis
-from .request import prepare
-from .tiled import Progress
-
-
-class Options(TypedDict, total=False):
-    """The keywords that every task takes."""
-
-    method: Literal["patch", "steering", "classic", "gpr"] | Method
-    effort: Effort
-    noise: Literal["auto"] | ArrayLike | NoiseModel
-    channel_axis: ChannelAxis
-    time_axis: int | None
-    spacing: float | Sequence[float]
-    return_std: bool
-    workers: int | None
-    progress: bool | Progress
-
+from ..observation.sampling import Kind
+from ..runtime.progress import Progress
+from .containers import unwrap
+from .planning import prepare
+from .request import MethodChoice, NoiseChoice, PerAxis, Request
+from .running import executor_for, run
 
 _SHARED = """
     Other Parameters
@@ -39,22 +25,29 @@ _SHARED = """
         `NoiseModel`. 0 says that the data are exact.
     channel_axis : by default a last axis of at most 4 entries, after two or more spatial axes.
         None says that there are no channels.
-    time_axis : the axis of frames, if any
-    spacing : the distance between samples along each spatial axis
+    time_axis : the axis of frames; by default none, unless the image names one
+    spacing : the distance between samples along each spatial axis; by default the image's own
     return_std : return (result, standard error of each pixel)
     workers : threads; by default all that the process may use
     progress : True for a bar, or a function that is given the share done
     """
 
 
-@accepts_containers
 def upscale(
     image: Any,
-    scale: float | Sequence[float],
+    scale: PerAxis,
     *,
-    sampling: Literal["auto", "bicubic", "area", "decimate"] = "auto",
+    sampling: Kind = "auto",
     keep_flux: bool = False,
-    **options: Unpack[Options],
+    method: MethodChoice = "patch",
+    effort: Effort = "balanced",
+    noise: NoiseChoice = "auto",
+    channel_axis: AxisChoice = "auto",
+    time_axis: AxisChoice = "auto",
+    spacing: PerAxis | None = None,
+    return_std: bool = False,
+    workers: int | None = None,
+    progress: bool | Progress = False,
 ) -> Any:
     """Enlarge each spatial axis from n to `round(n * scale)` pixels.
 
@@ -66,13 +59,23 @@ def upscale(
     >>> pf.upscale(np.eye(20), (2, 1.5)).shape
     (40, 30)
     """
-    return _restore(
-        image, options, upscales=True, scale=scale, sampling=sampling, keep_flux=keep_flux
-    )
+    return _restore("upscale", **locals())
 
 
-@accepts_containers
-def denoise(image: Any, *, robust: bool = False, **options: Unpack[Options]) -> Any:
+def denoise(
+    image: Any,
+    *,
+    robust: bool = False,
+    method: MethodChoice = "patch",
+    effort: Effort = "balanced",
+    noise: NoiseChoice = "auto",
+    channel_axis: AxisChoice = "auto",
+    time_axis: AxisChoice = "auto",
+    spacing: PerAxis | None = None,
+    return_std: bool = False,
+    workers: int | None = None,
+    progress: bool | Progress = False,
+) -> Any:
     """Remove noise; with `robust`, also impulses, hot pixels and cosmic-ray hits. Gaps stay gaps.
 
     >>> import numpy as np, pixelfit as pf
@@ -80,17 +83,24 @@ def denoise(image: Any, *, robust: bool = False, **options: Unpack[Options]) -> 
     >>> bool(pf.denoise(noisy).std() < 1)
     True
     """
-    return _restore(image, options, robust=robust)
+    return _restore("denoise", **locals())
 
 
-@accepts_containers
 def fill(
     image: Any,
     missing: ArrayLike | None = None,
     *,
     holes_only: bool = False,
     max_distance: float | None = None,
-    **options: Unpack[Options],
+    method: MethodChoice = "patch",
+    effort: Effort = "balanced",
+    noise: NoiseChoice = "auto",
+    channel_axis: AxisChoice = "auto",
+    time_axis: AxisChoice = "auto",
+    spacing: PerAxis | None = None,
+    return_std: bool = False,
+    workers: int | None = None,
+    progress: bool | Progress = False,
 ) -> Any:
     """Estimate the pixels where `missing` is true, and NaN, infinite and masked ones.
 
@@ -102,12 +112,23 @@ def fill(
     >>> round(pf.fill(ramp, ramp == 9)[4, 5])
     9
     """
-    footprint = (holes_only, max_distance)
-    return _restore(image, options, footprint, fills=True, missing=missing)
+    return _restore("fill", **locals())
 
 
-@accepts_containers
-def deblur(image: Any, psf: ArrayLike, **options: Unpack[Options]) -> Any:
+def deblur(
+    image: Any,
+    psf: ArrayLike,
+    *,
+    method: MethodChoice = "patch",
+    effort: Effort = "balanced",
+    noise: NoiseChoice = "auto",
+    channel_axis: AxisChoice = "auto",
+    time_axis: AxisChoice = "auto",
+    spacing: PerAxis | None = None,
+    return_std: bool = False,
+    workers: int | None = None,
+    progress: bool | Progress = False,
+) -> Any:
     """Undo a convolution with `psf`: an array, or a Gaussian's sigma in pixels. Gaps stay gaps.
 
     >>> import numpy as np, pixelfit as pf
@@ -118,39 +139,26 @@ def deblur(image: Any, psf: ArrayLike, **options: Unpack[Options]) -> Any:
     """
     if psf is None:
         raise TypeError("psf must be an array or a Gaussian's sigma in pixels, not None")
-    return _restore(image, options, psf=psf)
+    return _restore("deblur", **locals())
 
 
-@accepts_containers
 def estimate_noise(
-    image: Any, *, channel_axis: ChannelAxis = "auto", time_axis: int | None = None
+    image: Any, *, channel_axis: AxisChoice = "auto", time_axis: AxisChoice = "auto"
 ) -> NoiseModel:
     """Each channel's noise: its level, its dependence on the signal and its correlation.
 
     The model prints readably, and every task's `noise=` accepts it.
     """
-    request, source = prepare(image, channel_axis=channel_axis, time_axis=time_axis)
-    if source.is_lazy:
-        from .chunked import computed_samples
-
-        samples = computed_samples(source)
-    else:
-        samples = samples_of(source)
-    model = Observer.fit(request, samples).noise_in_data_units
+    bare = unwrap(image, Request("denoise", channel_axis=channel_axis, time_axis=time_axis))
+    plan, source = prepare(bare.pixels, bare.request)
+    model = Observer.fit(plan, survey(executor_for(plan, source), source)).noise_in_data_units
     assert model is not None
     return model
 
 
-def _restore(
-    image: Any, options: Options, footprint: tuple[bool, Any] = (False, None), **task: Any
-) -> Any:
-    if unknown := options.keys() - Options.__annotations__.keys():
-        known = ", ".join(Options.__annotations__)
-        raise TypeError(f"there is no option {unknown.pop()!r}; the shared ones are {known}")
-    shared: dict[str, Any] = dict(options)
-    workers, progress = shared.pop("workers", None), shared.pop("progress", False)
-    request, source = prepare(image, **task, **shared)
-    return execute(request, source, workers, progress, left_empty(request, source, *footprint))
+def _restore(task: Any, image: Any, **keywords: Any) -> Any:
+    results = run(image, Request(task, **keywords))
+    return tuple(results) if keywords["return_std"] else results[0]
 
 
 for _task in (upscale, denoise, fill, deblur):

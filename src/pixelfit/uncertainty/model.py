@@ -57,6 +57,7 @@ class ErrorModel:
 
 def calibrate(observations: Sequence[Observation], restore: Restore) -> ErrorModel:
     """Rehearse the task on these windows; `restore` makes no more pixels than they would give."""
+    first = observations[0]
     sizes = [float(np.prod(observation.sampling.shape)) for observation in observations]
     share = min(_MOST_PIXELS / sum(sizes), 1)
     outcomes = parallel_map(
@@ -64,7 +65,7 @@ def calibrate(observations: Sequence[Observation], restore: Restore) -> ErrorMod
     )
     rehearsals = [(r, Evidence(r.observation, r.estimate)) for r in outcomes if r is not None]
     seen = [around for _, around in rehearsals] or [
-        Evidence(observations[0], observations[0].values)
+        Evidence(first, first.sampling.interpolate(first.values))
     ]
     typical = np.mean([around.typical_slope() for around in seen], axis=0)
     measured, gaps = [], []
@@ -75,7 +76,7 @@ def calibrate(observations: Sequence[Observation], restore: Restore) -> ErrorMod
         if not observation.is_exact:
             measured.append(around.of_measured().table(errors, scored))
     trust = 1.0
-    if not observations[0].is_direct:
+    if not first.is_direct:
         evidence = sum(rehearsal.observation.values[0].size for rehearsal, _ in rehearsals)
         trust = _TRUST_ACROSS_SCALES * evidence / (evidence + _FEW_SAMPLES)
     return ErrorModel(Correction.fit(measured, trust), Correction.fit(gaps), typical)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...observation.blur import Blur
 from ...observation.model import Observation
 from ...observation.noise import NoiseModel
 from ...runtime.filters import dilated
@@ -15,8 +16,15 @@ _FEWEST = 200
 _SIDE = 256
 
 
-def with_stopped_noise(model: NoiseModel, observations: Sequence[Observation]) -> NoiseModel:
-    """The model, with a wider margin if the stop band holds more noise than it allows for."""
+def with_stopped_noise(
+    model: NoiseModel, observations: Sequence[Observation], steps: np.ndarray
+) -> NoiseModel:
+    """The model, with a wider margin if the stop band holds more noise than it allows for.
+
+    Each channel's values were rounded to whole `steps`, or not at all if those are 0.
+    """
+    if model.curves is None:  # texture may hide the rounding, and deconvolution would bring it out
+        model = replace(model, std=np.maximum(model.std, steps / np.sqrt(12)))
     powers = np.concatenate([_stopped_powers(each) for each in observations])
     if len(powers) < _FEWEST or not model.std.any():
         return model
@@ -28,9 +36,9 @@ def with_stopped_noise(model: NoiseModel, observations: Sequence[Observation]) -
 
 def _stopped_powers(observation: Observation) -> np.ndarray:
     """The variance at each frequency of the band, in a part of the middle plane."""
-    assert observation.blur is not None
+    blur = next(step for step in observation.operator.steps if isinstance(step, Blur))
     part = np.s_[:, observation.values.shape[1] // 2, :_SIDE, :_SIDE]
-    planes, psf = observation.values[part], observation.blur.psf.sum(axis=0)
+    planes, psf = observation.values[part], blur.psf.sum(axis=0)
     has_gaps = observation.known is not None and not observation.known[part].all()
     if has_gaps or np.less(planes.shape[1:], np.maximum(psf.shape, 32)).any():
         return np.zeros(0)

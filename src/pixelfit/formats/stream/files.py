@@ -10,12 +10,12 @@ from types import ModuleType
 
 from ...runtime.nodata import with_gaps
 from .. import files
-from ..atomic import check_free, replacing
+from ..atomic import replacing
 from ..raster import Raster
 from ..registry import check_claim, named_format
 from .blocks import Restage, block_sides, chunked
 from .result import Result, Work
-from .stores import check_store_free, is_store, names_store, put_in_place
+from .stores import is_store, names_store, put_in_place
 
 _MODULES = {"NumPy": "npy", "TIFF": "tiff", "Zarr": "zarr"}
 
@@ -34,10 +34,6 @@ def open_raster(path: Path, restage: Restage) -> Raster:
             return streamer.open_raster(path.resolve(), restage).squeezed()
     raster = files.read(path)
     return replace(raster, pixels=chunked(raster.pixels, block_sides(raster.shape, raster.axes)))
-
-
-def check_output_free(path: Path, overwrite: bool) -> None:
-    (check_store_free if names_store(path) else check_free)(path, overwrite)
 
 
 def check_holds(path: Path, outline: Raster, gaps: bool) -> None:

@@ -15,6 +15,15 @@ def names_store(path: Path) -> bool:
     return path.suffix.lower() == ".zarr"
 
 
+def unfinished(output: Path) -> Path:
+    """The folder in which an output grows."""
+    return output.resolve().with_name(f"{output.resolve().name}.unfinished")
+
+
+def size_on_disk(path: Path) -> int:
+    return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
+
+
 def check_store_free(path: Path, overwrite: bool) -> None:
     """`check_free` for a store. No other folder is ever replaced, unless it is empty."""
     if not path.is_dir():

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import locket
 
+from .stores import unfinished
+
 _RECORD, _LOCK = "pixelfit-job.json", "pixelfit-job.lock"
 
 
@@ -34,8 +36,7 @@ def workspace(
     `job` names everything that the result depends on. The folder is removed at the end, unless a
     `resumable` job stops with some work done.
     """
-    target = output.resolve()
-    home = target.with_name(f"{target.name}.unfinished")
+    home = unfinished(output)
     if home.is_symlink() or (home.exists() and not _is_ours(home)):
         raise FileExistsError(errno.EEXIST, "is in the way, and not pixelfit's", str(home))
     home.mkdir(exist_ok=True)

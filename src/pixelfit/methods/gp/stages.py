@@ -1,7 +1,6 @@
 """He and Siu's upscaler: interpolation, then deblurring, in steps, on the luma."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 

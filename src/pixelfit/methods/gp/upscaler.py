@@ -3,10 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral, Real
-from typing import Any, Literal
-
-import numpy as np
+from typing import Any
 
 from ...observation.model import Observation
 from ...observation.sampling import Sampling
@@ -78,4 +75,3 @@ class GPR(Settings):
         overlap = int(self.window * _OVERLAPS[effort]) if self.overlap is None else self.overlap
         black = min(float(sample.values.min()) for sample in samples)
         return partial(enlarge, replace(self, overlap=overlap), black)
-

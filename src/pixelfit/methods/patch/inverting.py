@@ -13,7 +13,11 @@ from .regressions import Shrinkage
 
 
 def invert(
-    observation: Observation, schedules: Ensemble, components: Components, level: float, guide: Guide
+    observation: Observation,
+    schedules: Ensemble,
+    components: Components,
+    level: float,
+    guide: Guide,
 ) -> np.ndarray:
     """The result, from values whose gaps are filled. `level` is the typical size of detail."""
     operator, values, known = observation.operator, observation.values, observation.known

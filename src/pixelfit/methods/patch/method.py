@@ -15,7 +15,7 @@ from .canvas import Canvas
 from .channels import detail_covariance
 from .examples import Doubler
 from .matching import OUTSIDE, find_matches
-from .recipes import RECIPES, Ensemble, Recipe
+from .recipes import RECIPES, Recipe
 from .stages import PatchRestorer
 from .stationary import Stationary
 from .windows import around

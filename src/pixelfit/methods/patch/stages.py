@@ -18,8 +18,8 @@ from .channels import Components
 from .conditioning import GAP
 from .engine import Guide, iterate
 from .examples import Doubler
-from .recipes import Ensemble, Recipe
 from .inverting import invert
+from .recipes import Ensemble, Recipe
 from .regressions import Conditioning, Shrinkage
 from .stationary import Stationary
 

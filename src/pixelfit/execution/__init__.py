@@ -1,0 +1,1 @@
+"""Running a checked request: fit once, then restore region by region, on threads or on Dask."""

@@ -1,0 +1,189 @@
+"""A plan fitted to its input. It restores any region alone, so tiles and chunks agree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..estimation.noise.stopband import with_stopped_noise
+from ..methods.base import Restorer
+from ..observation.blur import Blur
+from ..observation.gaps import DEEP, near, smooth_guess
+from ..observation.model import Observation
+from ..observation.noise import Noise, NoiseModel
+from ..runtime.tiles import Region, within
+from .plan import Plan
+from .source import Source
+from .units import Units, rounded_keeping_sums
+
+if TYPE_CHECKING:
+    from ..uncertainty import ErrorModel
+
+_LARGEST = 1e6  # normalised; a tile that the samples did not foresee must not overflow float32
+
+
+class Restored(NamedTuple):
+    """(B, C, Z, Y, X) arrays of the output."""
+
+    pixels: np.ndarray
+    gaps: np.ndarray  # True where the input's gaps were left
+    std: np.ndarray | None
+
+
+@dataclass(frozen=True, eq=False)
+class Observer:
+    """Turns windows of the input into observations."""
+
+    plan: Plan
+    units: Units
+    noise: NoiseModel | None  # in normalised units
+
+    @classmethod
+    def fit(cls, plan: Plan, samples: Sequence[Source]) -> "Observer":
+        units = Units.of(samples)
+        gain, offset = 1 / units.scale.ravel(), -(units.offset / units.scale).ravel()
+        if isinstance(plan.noise, NoiseModel):
+            return cls(plan, units, plan.noise.rescaled(gain, offset))
+        if plan.noise is None:
+            return cls(plan, units, None)
+        exact = cls(plan, units, NoiseModel.white(0 * gain))
+        if plan.fills:  # known pixels are kept, and each method allows for noise in its prior
+            return exact
+        from ..estimation.noise.estimate import estimate_noise_model
+
+        observations = list(map(exact.observe, samples))
+        model = estimate_noise_model(observations)
+        if any(isinstance(step, Blur) for step in plan.operator.steps):
+            model = with_stopped_noise(model, observations, gain * (plan.dtype.kind != "f"))
+        return cls(plan, units, model if plan.sampling.is_identity else model.doubted())
+
+    @property
+    def noise_in_data_units(self) -> NoiseModel | None:
+        scale, offset = self.units.scale.ravel(), self.units.offset.ravel()
+        return None if self.noise is None else self.noise.rescaled(scale, offset)
+
+    def widened(self, factor: float) -> "Observer":
+        """With units that make normalised values so many times smaller."""
+        gains = np.full(len(self.units.scale), 1 / factor)
+        noise = None if self.noise is None else self.noise.rescaled(gains, 0 * gains)
+        return Observer(self.plan, replace(self.units, scale=self.units.scale * factor), noise)
+
+    def observe(self, block: Source, backdrop: np.ndarray | None = None) -> Observation:
+        """The observation of a block of one volume, whose deep holes `backdrop` fills."""
+        plan, known = self.plan, np.ascontiguousarray(block.known()[0])
+        values, void = self.units.normalise(block.pixels[0], known), None if plan.fills else ~known
+        if plan.robust:
+            from ..estimation.outliers.find import find_outliers
+
+            known &= ~find_outliers(smooth_guess(values, known), known, plan.layout.temporal)
+        if backdrop is not None:
+            deep = ~near(known, DEEP)
+            values, known = np.where(deep, backdrop[: len(values)], values), known | deep
+        complete = known.all()
+        if not complete:
+            values = smooth_guess(values, known)
+        if self.noise is None:
+            std = self.units.normalise(
+                block.noise[0] + self.units.offset, np.isfinite(block.noise[0])
+            )
+            noise = Noise(np.abs(std))
+        else:
+            noise = self.noise.at(values)
+        return Observation(
+            values=values,
+            known=None if complete else known,
+            operator=plan.operator.crop(block.region[1:]),
+            noise=noise,
+            spacing=plan.spacing,
+            temporal=plan.layout.temporal,
+            robust=plan.robust,
+            void=void,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    observer: Observer
+    restorer: Restorer
+    errors: "ErrorModel | None"
+
+    @classmethod
+    def fit(cls, plan: Plan, samples: Sequence[Source]) -> "Job":
+        """Estimate, once, everything that all tiles share."""
+        observer = Observer.fit(plan, samples)
+        observations = list(map(observer.observe, samples))
+        job = cls(observer, plan.method.fit(observations, plan.effort), None)
+        if not plan.return_std:
+            return job
+        from ..uncertainty import calibrate
+
+        return replace(job, errors=calibrate(observations, job.estimate))
+
+    def under(self, plan: Plan) -> "Job":
+        """The same fit, for another part of the input."""
+        return replace(self, observer=replace(self.observer, plan=plan))
+
+    def estimate(self, observation: Observation) -> np.ndarray:
+        """The method's result in normalised units, shot by shot."""
+        if observation.is_exact and observation.known is None:
+            return observation.values
+        if not observation.temporal:
+            return self.restorer(observation)
+        from ..motion.cuts import shots
+
+        plane = tuple(slice(0, length) for length in observation.values.shape[2:])
+        parts = [
+            observation.crop((shot, *plane))
+            for shot in shots(observation.values, observation.known)
+        ]
+        return np.concatenate([self.restorer(part) for part in parts], axis=1)
+
+    def run(self, block: Source, core: Region, backdrop: np.ndarray | None = None) -> Restored:
+        """Restore the region `core` of one volume, given the input's `plan.window(core)`.
+
+        `backdrop` is the window's coarse fill, in normalised units: see `pyramid.backdrop`.
+        """
+        plan, units = self.observer.plan, self.observer.units
+        window, gain = block.region, 1 / plan.growth if plan.keep_flux else 1.0
+        sampling = plan.sampling.crop(window[1:])
+        inner = (slice(None), *within(plan.span(core), plan.span(window))[1:])
+        given = block.known()[0]
+        if backdrop is None and not given.any():  # the empty parts of a mosaic cost nothing
+            kept = sampling.replicate(np.ma.getdata(block.pixels)[0])[inner][None]
+            unknown = None if self.errors is None else np.zeros(kept.shape, plan.std_dtype)
+            return Restored(kept.astype(plan.dtype), np.ones(kept.shape, bool), unknown)
+        if (excess := units.peak(block.pixels[0], given) / _LARGEST) > 1:
+            wider = replace(self, observer=self.observer.widened(2 * excess))
+            return wider.run(block, core, None if backdrop is None else backdrop / (2 * excess))
+        observation = self.observer.observe(block, backdrop)
+        estimate = self.estimate(observation)
+        gaps = (
+            np.zeros_like(estimate[inner], bool)
+            if plan.fills
+            else ~sampling.replicate(given)[inner]
+        )
+        if plan.keep_flux and plan.dtype.kind != "f":
+            shares = units.restore(estimate[inner], np.dtype(float), gain) * ~gaps
+            pixels = rounded_keeping_sums(shares, plan.dtype, (1, *sampling.scales))
+        else:
+            pixels = units.restore(estimate[inner], plan.dtype, gain)
+
+        untouched = gaps
+        trusted = given if observation.known is None else given & observation.known
+        if observation.is_direct:
+            untouched = gaps | (trusted & (observation.noise.std == 0))[inner]
+        if untouched.any():
+            np.copyto(
+                pixels, sampling.replicate(np.ma.getdata(block.pixels)[0])[inner], where=untouched
+            )
+
+        if self.errors is None:
+            return Restored(pixels[None], gaps[None], None)
+        coarse_std = None
+        if backdrop is not None:  # what the backdrop supplied was never measured
+            observation, coarse_std = replace(observation, known=trusted), backdrop[len(given) :]
+        std = self.errors(observation, estimate, coarse_std)[inner] * (units.scale * gain)
+        if plan.dtype.kind != "f":
+            std = np.sqrt(std**2 + (std > 0) / 12)  # rounding is an error too
+        return Restored(pixels[None], gaps[None], std.astype(plan.std_dtype)[None])

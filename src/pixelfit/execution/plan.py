@@ -1,0 +1,59 @@
+"""A request with its arguments checked: everything that is known before a pixel is read."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from ..methods.base import Effort, Method, Outline
+from ..observation.noise import NoiseModel
+from ..observation.operator import Operator
+from ..observation.sampling import Sampling
+from ..runtime.tiles import Region, grown
+from .layout import Layout
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    layout: Layout
+    extent: tuple[int, ...]  # (B, Z, Y, X) of the input
+    dtype: np.dtype
+    operator: Operator
+    noise: NoiseModel | Literal["auto"] | None  # None: the source has it, pixel by pixel
+    spacing: tuple[float, ...]
+    method: Method
+    effort: Effort
+    fills: bool
+    holes_only: bool
+    max_distance: float | None
+    robust: bool
+    return_std: bool
+    keep_flux: bool
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        return Sampling.within(self.operator, self.extent[1:])
+
+    @cached_property
+    def reach(self) -> tuple[int, ...]:
+        """The margin that a tile needs along B, Z, Y and X, in input pixels."""
+        outline = Outline(self.extent[1:], self.operator, self.layout.temporal, self.effort)
+        return (0, *self.method.reach(outline))
+
+    @property
+    def growth(self) -> float:
+        """The result's pixels for each one of the input."""
+        return float(np.prod(self.sampling.scales))
+
+    @property
+    def std_dtype(self) -> np.dtype:
+        return np.dtype(np.float64 if self.dtype.itemsize >= 8 else np.float32)
+
+    def window(self, core: Region) -> Region:
+        """The input that is read to restore the region `core` of the input."""
+        return grown(core, self.reach, self.extent)
+
+    def span(self, core: Region) -> Region:
+        """The part of the output that belongs to the region `core` of the input."""
+        return (core[0], *self.sampling.span(core[1:]))

@@ -1,0 +1,94 @@
+"""Wide holes are filled from coarse to fine, across tiles, for every method."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..observation.gaps import DEEP, near
+from ..observation.noise import NoiseModel
+from ..observation.sampling import Sampling
+from ..runtime.grids import mapped, regular_grid
+from ..runtime.tiles import Region, grown, sides_for, within
+from .executor import Executor
+from .job import Job, Observer
+from .plan import Plan
+from .source import Source, with_channels
+from .units import Units
+
+_HALVED_AT_ONCE = 2**19  # values of the coarser level
+
+
+def has_wide_hole(executor: Executor, source: Source, after: Any) -> Any:
+    reach = (0, DEEP, DEEP, DEEP)
+    cores = executor.grid(source, reach)
+    windows = mapped(cores, partial(grown, reach=reach, shape=source.extent))
+    blocks = executor.windows(source, windows, after)
+    return executor.once(any, executor.each(_is_far_from_data, cores, blocks))
+
+
+def _is_far_from_data(core: Region, block: Source) -> bool:
+    return not near(block.known(), DEEP)[with_channels(within(core, block.region))].all()
+
+
+def halved(executor: Executor, source: Source, job: Any) -> Any:
+    """The next level: normalised means of 2 x 2 (x 2) pixels, and NaN where unknown."""
+    extent, like = _halved_extent(source.extent), np.empty(source.like.shape, np.float32)
+    grid = regular_grid(extent, (1, *sides_for(extent[1:], _HALVED_AT_ONCE / source.like.shape[1])))
+
+    def doubled(region: Region) -> Region:
+        pairs = zip(region[1:], source.extent[1:], strict=True)
+        return (region[0], *(slice(2 * part.start, min(2 * part.stop, n)) for part, n in pairs))
+
+    blocks = executor.windows(source, mapped(grid, doubled), job)
+    return executor.assemble(executor.each(_halve, grid, job, blocks), grid, [like])[0]
+
+
+def _halved_extent(extent: tuple[int, ...]) -> tuple[int, ...]:
+    return (extent[0], *((length + 1) // 2 for length in extent[1:]))
+
+
+def _halve(_region: Region, job: Job | None, block: Source) -> list[np.ndarray]:
+    known = block.known()
+    values = block.pixels if job is None else job.observer.units.normalise(block.pixels, known)
+    count, full = known.astype(np.float32), 1
+    for axis in (2, 3, 4):
+        if known.shape[axis] > 1:
+            first = np.arange(0, known.shape[axis], 2)
+            second = np.minimum(first + 1, known.shape[axis] - 1)
+            values, count = (a.take(first, axis) + a.take(second, axis) for a in (values, count))
+            full *= 2
+    # A partly known cell's mean lies off its centre, so it serves only where no full one is near.
+    usable = (count == full) | ((count > 0) & ~near(count == full, 1))
+    return [np.where(usable, values / np.maximum(count, 1), np.float32(np.nan))]
+
+
+def coarser_plan(plan: Plan) -> Plan:
+    extent, dtype = _halved_extent(plan.extent), np.dtype(np.float32)
+    return replace(plan, extent=extent, dtype=dtype, holes_only=False, max_distance=None)
+
+
+def coarser_job(job: Job | None, needed: bool) -> Job | None:
+    """The job that fills the next level, if any hole needs that."""
+    if job is None or not needed:
+        return None
+    units = job.observer.units
+    unchanged = Units(0 * units.offset, np.ones_like(units.scale))
+    exact = NoiseModel.white(np.zeros(len(units.scale)))
+    return replace(job, observer=Observer(coarser_plan(job.observer.plan), unchanged, exact))
+
+
+def under(window: Region, extent: tuple[int, ...]) -> Region:
+    """The part of the next level that gives a window its backdrop."""
+    halves = (slice(part.start // 2, (part.stop + 1) // 2) for part in window[1:])
+    return grown((window[0], *halves), (0, 2, 2, 2), _halved_extent(extent))
+
+
+def backdrop(coarse: Source, window: Region, extent: tuple[int, ...]) -> np.ndarray:
+    """The filled channels `under` a window, then their standard errors if any, enlarged to it."""
+    scales = tuple(2 if length > 1 else 1 for length in extent[1:])
+    doubling, region = Sampling.of(_halved_extent(extent)[1:], scales), coarse.region[1:]
+    layers = np.concatenate([part[0] for part in coarse.parts if part is not None])
+    enlarged = doubling.crop(region).interpolate(layers)
+    return enlarged[(slice(None), *within(window[1:], doubling.span(region)))]

@@ -1,0 +1,106 @@
+"""The one path of every task: fit once, then restore region by region."""
+
+import logging
+from dataclasses import replace
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ..runtime.grids import mapped, regular_grid, shape_of
+from ..runtime.progress import Progress
+from ..runtime.tiles import Region, within
+from . import pyramid
+from .executor import Executor
+from .footprint import left_empty
+from .job import Job
+from .plan import Plan
+from .source import Source, require_known, with_channels
+from .survey import survey
+from .tiles import Tiles
+
+_log = logging.getLogger("pixelfit")
+SMALL_LEVEL = 2**20  # values: one task fills a lazy level of this size, and all the coarser ones
+
+
+def fit(executor: Executor, plan: Plan, *sources: Source) -> Any:
+    """The job, fitted to a sample of the sources."""
+    return executor.once(partial(_fit, executor.nested(), plan, sources))
+
+
+def _fit(executor: Executor, plan: Plan, sources: tuple[Source, ...]) -> Job:
+    job = Job.fit(plan, survey(executor, *sources))
+    if plan.noise == "auto" and not plan.fills:
+        _log.info("estimated %s", job.observer.noise_in_data_units)
+    return job
+
+
+def restore(
+    executor: Executor, plan: Plan, source: Source, job: Any, progress: Progress | None = None
+) -> list[Any]:
+    """The five-axis result, and its standard error if the plan asks for that."""
+    cores, gate = executor.grid(source, plan.reach, plan.growth), job
+    coarse, leave = None, left_empty(executor, plan, source)
+    if plan.fills and (level := _coarse_fill(executor, plan, source, job)) is not None:
+        under = mapped(cores, lambda core: pyramid.under(plan.window(core), plan.extent))
+        coarse = gate = executor.windows(level, under)
+    if leave is not None:
+        leave = executor.windows(Source(leave), cores, gate)
+    blocks = executor.windows(source, mapped(cores, plan.window), gate)
+    parts = executor.each(restore_region, cores, job, blocks, coarse, leave, plan.return_std)
+    return executor.assemble(parts, mapped(cores, plan.span), _like(plan, source), progress)
+
+
+def restore_region(
+    core: Region, job: Job | None, block: Source, coarse: Any, leave: Any, with_std: bool
+) -> list[np.ndarray]:
+    """`restore` for one region, given its window, the coarse fill under that, and gaps to leave."""
+    if job is None:  # a coarse level that no hole needs
+        shape = (1, block.pixels.shape[1], *shape_of(core[1:]))
+        return [np.broadcast_to(np.float32(np.nan), shape)] * (1 + with_std)
+    unneeded = coarse is None or np.isnan(coarse.pixels.flat[0])
+    backdrop = None
+    if not (unneeded or (leave is not None and leave.pixels.all())):
+        backdrop = pyramid.backdrop(coarse, block.region, job.observer.plan.extent)
+    pixels, gaps, std = job.run(block, core, backdrop)
+    if leave is not None:
+        gaps |= leave.pixels
+        given = np.ma.getdata(block.pixels)[with_channels(within(core, block.region))]
+        np.copyto(pixels, given, where=leave.pixels)
+    if isinstance(block.pixels, np.ma.MaskedArray):
+        pixels = np.ma.MaskedArray(pixels, gaps, fill_value=block.pixels.fill_value)
+    return [pixels] if std is None else [pixels, np.where(gaps, np.nan, std)]
+
+
+def _like(plan: Plan, source: Source) -> list[np.ndarray]:
+    given = source.like
+    pixels, std = (np.empty(given.shape, dtype) for dtype in (plan.dtype, plan.std_dtype))
+    if isinstance(given, np.ma.MaskedArray):
+        pixels = np.ma.MaskedArray(pixels, fill_value=given.fill_value)
+    return [pixels, std] if plan.return_std else [pixels]
+
+
+def _coarse_fill(executor: Executor, plan: Plan, source: Source, job: Any) -> Source | None:
+    """The source at half size, normalised and filled, with its standard error as its noise."""
+    wide = max(source.extent[1:]) > 1 and pyramid.has_wide_hole(executor, source, job)
+    if wide is False:  # a lazy executor cannot tell yet, so its tasks look
+        return None
+    level = Source(executor.kept(pyramid.halved(executor, source, job)))
+    plan, job = pyramid.coarser_plan(plan), executor.once(pyramid.coarser_job, job, wide)
+    if level.is_lazy and prod(level.pixels.shape[1:]) <= SMALL_LEVEL:
+        volumes = regular_grid(level.extent, (1, *level.extent[1:]))
+        parts = executor.each(_in_memory, volumes, job, executor.windows(level, volumes), plan)
+        filled = executor.assemble(parts, volumes, _like(plan, level))
+    else:
+        filled = restore(executor, plan, level, job)
+    pixels, *std = map(executor.kept, filled)
+    return Source(pixels, None, *std)
+
+
+def _in_memory(volume: Region, job: Job | None, level: Source, plan: Plan) -> list[np.ndarray]:
+    if job is None:
+        return restore_region(volume, None, level, None, None, plan.return_std)
+    require_known(level)
+    plan = replace(plan, extent=level.extent)
+    return restore(Tiles(plan.layout), plan, Source(level.pixels), job.under(plan))

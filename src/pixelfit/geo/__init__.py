@@ -1,0 +1,1 @@
+"""Maps: slope, hillshade, and gridding on the ground or on the globe."""

@@ -1,0 +1,1 @@
+"""From file to file: one, many, in chunks, or a video."""

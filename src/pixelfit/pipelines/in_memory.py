@@ -1,0 +1,62 @@
+"""Run a task on a file that is read whole."""
+
+import logging
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..formats import Raster, check_writable, companions, read
+from ..formats.atomic import replacing
+from ..formats.files import writing
+from ..runtime.nodata import gaps_of
+from ..runtime.progress import announce_compiling
+from ..tasks.request import Request
+from ..tasks.running import run
+from .outputs import check_results
+from .task import FileTask, Route
+from .usage import check_ending
+
+_log = logging.getLogger("pixelfit")
+
+
+def restore(task: FileTask, route: Route) -> None:
+    if route.report:
+        check_ending("--report", route.report, ".html", ".htm")
+    image = read(route.source)
+    image = image.with_axes(task.axes) if task.axes else image
+    request = replace(task.request.loaded(read), return_std=bool(route.std or route.report))
+    check_results(route, image, request, check_writable)
+    announce_compiling()
+    result, *std = run(image, request)
+    if request.task == "fill":
+        _count_gaps(request, image, result)
+    with ExitStack() as drafts:  # no file lands unless all were written
+        drafts.enter_context(writing(route.output, result, task.overwrite))
+        if route.std:
+            drafts.enter_context(writing(route.std, std[0], task.overwrite))
+        if route.report:
+            draft = drafts.enter_context(replacing(route.report, task.overwrite))
+            _write_report(draft, route.source.name, request, image, result, std[0])
+
+
+def _count_gaps(request: Request, image: Raster, result: Raster) -> None:
+    had_gaps = request.missing is not None or gaps_of(image.pixels).any()
+    if left := np.count_nonzero(gaps_of(result.arranged("TZYXC")).any(axis=-1)):
+        _log.info("%s pixels were left empty", f"{left:,}")
+    elif not had_gaps and np.array_equal(image, result):
+        _log.warning("there was nothing to fill; --mask FILE says which pixels are missing")
+
+
+def _write_report(
+    path: Path, title: str, request: Request, image: Raster, result: Raster, std: Raster
+) -> None:
+    from ..report.task_page import task_page
+
+    if request.missing is not None:
+        missing = companions.mask(request.missing, image)
+        image = replace(image, pixels=np.ma.masked_where(missing, image.pixels))
+    path.write_bytes(
+        task_page(title, image, result, std, request.sampling, request.keep_flux).html()
+    )

@@ -1,0 +1,28 @@
+"""What to do to each file, and where its results go."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..tasks.request import Request
+
+
+@dataclass(frozen=True)
+class FileTask:
+    request: Request  # `missing`, `noise` and `psf` may be paths
+    axes: str | None = None
+    overwrite: bool = False
+    lossless: bool = False
+    scheduler: str | None = None
+    resume: bool = False
+
+
+@dataclass(frozen=True)
+class Route:
+    source: Path
+    output: Path
+    std: Path | None = None
+    report: Path | None = None
+
+    @property
+    def targets(self) -> list[Path]:
+        return [path for path in (self.output, self.std, self.report) if path is not None]

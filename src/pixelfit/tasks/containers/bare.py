@@ -1,0 +1,24 @@
+"""Arrays that need no unwrapping: NumPy's or Dask's, masked or not."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ..request import PerAxis, Request
+
+# Gives the result on a bare array, then its standard error if the request asks for that.
+Restore = Callable[[Any, Request], list[Any]]
+
+
+@dataclass(eq=False)
+class Container:
+    pixels: Any  # a bare array of what can be seen, masked in the gaps
+    request: Request  # as it reads for that array
+
+    @property
+    def spacing(self) -> PerAxis | None:
+        """The distance between samples along each spatial axis, in the image's own units."""
+        return self.request.spacing
+
+    def restored(self, restore: Restore) -> list[Any]:
+        return restore(self.pixels, self.request)

@@ -1,0 +1,95 @@
+"""From a request on a bare array to a checked plan, and the arrays in canonical order."""
+
+from numbers import Real
+from typing import Any, get_args
+
+import numpy as np
+
+from ..execution.layout import Layout
+from ..execution.plan import Plan
+from ..execution.source import Source
+from ..methods.base import Effort
+from ..observation.blur import Blur
+from ..observation.noise import NoiseModel
+from ..observation.operator import IDENTITY, Operator
+from ..observation.sampling import Kind, Sampling
+from ..runtime.nodata import is_lazy
+from . import checks
+from .request import Request
+
+
+def prepare(pixels: Any, request: Request) -> tuple[Plan, Source]:
+    image, missing = checks.real_array("image", pixels), request.missing
+    layout = Layout.of(image.shape, request.channel_axis, request.time_axis)
+    if missing is not None:
+        missing = checks.real_array("missing", missing, "biuf")
+        missing = checks.beside("missing", missing, image.shape, layout)
+    noise, noise_map = _noise(request.noise, image.shape, layout)
+    source = Source(layout.canonical(image), missing, noise_map)
+    spacing = 1 if request.spacing is None else request.spacing
+    steps = checks.per_axis("spacing", spacing, layout)[-layout.spatial_axes :]
+    distance, progress = request.max_distance, request.progress
+    if distance is not None and not (isinstance(distance, Real) and distance >= 0):
+        raise ValueError(f"max_distance must be a number of pixels, 0 or more, not {distance!r}")
+    if not isinstance(progress, bool) and not callable(progress):
+        raise TypeError(
+            f"progress must be True, False or a function of the share done, not {progress!r}"
+        )
+    plan = Plan(
+        layout=layout,
+        extent=source.extent,
+        dtype=image.dtype.newbyteorder("="),
+        operator=_operator(request, source.extent[1:], layout),
+        noise=noise,
+        spacing=(1.0,) * (3 - len(steps)) + tuple(step / min(steps) for step in steps),
+        method=checks.method(request.method),
+        effort=checks.choice("effort", request.effort, get_args(Effort)),
+        fills=request.task == "fill",
+        holes_only=bool(request.holes_only),
+        max_distance=distance,
+        robust=bool(request.robust),
+        return_std=bool(request.return_std),
+        keep_flux=bool(request.keep_flux),
+    )
+    _ = plan.reach  # the method's chance to refuse
+    return plan, source
+
+
+def _operator(request: Request, shape: tuple[int, ...], layout: Layout) -> Operator:
+    operator = IDENTITY
+    if request.task == "upscale":
+        operator @= _sampling(
+            shape, checks.per_axis("scale", request.scale, layout), request.sampling
+        )
+    if request.psf is not None:
+        operator @= Blur(checks.point_spread(request.psf, layout, shape))
+    return operator
+
+
+def _sampling(shape: tuple[int, ...], scales: tuple[float, ...], kind: str) -> Sampling:
+    if min(scales) < 1:
+        raise ValueError(f"scale must be 1 or more, not {min(scales):g}: pixelfit only enlarges")
+    return Sampling.of(shape, scales, checks.choice("sampling", kind, get_args(Kind)))
+
+
+def _noise(noise: Any, shape: tuple[int, ...], layout: Layout) -> tuple[Any, Any]:
+    """The noise as a model or "auto", or else as a canonical array."""
+    channels = 1 if layout.roles[1] is None else shape[layout.roles[1]]
+    if isinstance(noise, NoiseModel):
+        if noise.channels != channels:
+            raise ValueError(
+                f"the noise model has {noise.channels} channels; the image has {channels}"
+            )
+        return noise, None
+    if isinstance(noise, str):
+        if noise != "auto":
+            raise ValueError(f'noise must be "auto", standard deviations or a model, not {noise!r}')
+        return noise, None
+    std = checks.real_array("noise", noise)
+    if not is_lazy(std) and np.any(std < 0):
+        raise ValueError("noise is a standard deviation, so it must be 0 or more")
+    if std.shape not in ((), (channels,)):
+        return None, checks.beside("noise", std, shape, layout)
+    if not np.isfinite(std).all():
+        raise ValueError(f"noise must be a finite standard deviation, not {noise!r}")
+    return NoiseModel.white(np.broadcast_to(std, channels).astype(float)), None

@@ -1,0 +1,44 @@
+"""From a request and any kind of image to its result."""
+
+from functools import partial
+from typing import Any
+
+from ..execution import restoring
+from ..execution.executor import Executor
+from ..execution.plan import Plan
+from ..execution.source import Source, require_known
+from ..execution.tiles import Tiles
+from ..runtime.progress import reporting
+from ..runtime.threads import threads
+from . import checks
+from .containers import unwrap
+from .planning import prepare
+from .request import Request
+
+
+def run(image: Any, request: Request, executor: Executor | None = None) -> list[Any]:
+    """The result, as the kind of thing that the image is; then its standard error, if asked for."""
+    return unwrap(image, request).restored(partial(_run_on_array, executor))
+
+
+def executor_for(plan: Plan, source: Source) -> Executor:
+    if not source.is_lazy:
+        return Tiles(plan.layout)
+    from ..execution.chunks import Chunks
+
+    return Chunks()
+
+
+def _run_on_array(executor: Executor | None, pixels: Any, request: Request) -> list[Any]:
+    plan, source = prepare(pixels, request)
+    executor, workers = executor or executor_for(plan, source), checks.workers(request.workers)
+    if not source.is_lazy:
+        shape = plan.layout.original_shape((*source.pixels.shape[:2], *plan.sampling.shape))
+        size = plan.dtype.itemsize + 1 + plan.return_std * plan.std_dtype.itemsize
+        checks.fits_in_memory(shape, size)
+        if plan.fills:
+            require_known(source)
+    with threads(workers), reporting(not source.is_lazy and request.progress) as report:
+        job = restoring.fit(executor, plan, source)
+        results = restoring.restore(executor, plan, source, job, report)
+    return [plan.layout.original(result) for result in results]

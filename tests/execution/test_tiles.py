@@ -1,0 +1,44 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from scipy import ndimage
+from skimage import data
+
+import pixelfit as pf
+from pixelfit.execution.tiles import Tiles
+from pixelfit.report import degrade
+from pixelfit.report.scores import psnr
+from pixelfit.runtime.tiles import cuts
+
+TRUTH = data.camera()[100:292, 160:352].astype(float)
+
+
+@pytest.mark.parametrize(
+    ("task", "image"),
+    [
+        (partial(pf.upscale, scale=1.5, noise=0), degrade.reduced(TRUTH, 1.5)[1]),
+        (partial(pf.denoise, noise=20), degrade.noisy(TRUTH, 20)),
+        (pf.fill, degrade.punctured(TRUTH, 0.6)),
+        (pf.fill, degrade.holed(TRUTH, 24, 64)),
+        (
+            partial(pf.deblur, psf=1.5, noise=2),
+            degrade.noisy(ndimage.gaussian_filter(TRUTH, 1.5), 2),
+        ),
+    ],
+)
+def test_small_tiles_lose_next_to_nothing_and_show_no_seams(monkeypatch, task, image):
+    whole = task(image)
+    side = len(image) // 4
+    monkeypatch.setattr(
+        Tiles, "grid", lambda _, source, *a: cuts(source.extent, (1, 1, side, side))
+    )
+    tiled = task(image)
+    assert psnr(tiled, TRUTH) > psnr(whole, TRUTH) - 0.25
+    for axis in (0, 1):
+        # A seam is a step in the error, exactly where two tiles meet.
+        steps = (
+            np.diff(each - TRUTH, axis=axis).take([47, 95, 143], axis) for each in (tiled, whole)
+        )
+        at_seams, without = (np.sqrt(np.mean(np.square(each))) for each in steps)
+        assert at_seams < 1.15 * without
