@@ -42,7 +42,7 @@ def test_help_loads_nothing_heavy():
         ("denoise a.png -o b.png --workers 0", 2, "--workers"),
         ("deblur a.png -o b.png --psf absent.tif", 2, "absent.tif"),
         ("denoise a.png -o b.tif --std b.tif", 2, "twice"),
-        ("denoise a.png -o b.tif --std a.png --overwrite", 2, "twice"),
+        ("denoise a.png -o b.tif --std a.png --overwrite", 2, "is the input"),
         ("denoise a.png a.png -o b.png", 2, "folder"),
         ("denoise absent.png -o b.png", 1, "absent.png"),
         ("denoise a.png -o a.png", 1, "--overwrite"),

@@ -1,6 +1,7 @@
 import dask.array as da
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from pixelfit.execution.footprint import left_empty
 from pixelfit.tasks.planning import prepare

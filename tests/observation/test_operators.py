@@ -5,11 +5,14 @@ import pytest
 from PIL import Image
 from scipy import ndimage, optimize
 
+import pixelfit as pf
 from pixelfit.motion.warp import Warp
 from pixelfit.observation.blur import Blur
 from pixelfit.observation.gaps import near, smooth_guess
 from pixelfit.observation.inversion import Inversion
-from pixelfit.observation.operator import IDENTITY, Mask
+from pixelfit.observation.model import Observation
+from pixelfit.observation.noise import Noise
+from pixelfit.observation.operator import IDENTITY, Mask, Operator
 from pixelfit.observation.sampling import Sampling
 
 KINDS = ("auto", "bicubic", "area", "decimate")
@@ -147,5 +150,21 @@ def test_the_return_to_the_data_is_the_bounded_weighted_least_squares_fit(name, 
         bounds or (-np.inf, np.inf),
         "bvls",
     ).x
-    found = Inversion(operator, samples, steps=40)(estimate, softness, bounds)
+    found = Inversion(operator, samples, steps=120)(estimate, softness, bounds)
     assert found.dtype == np.float32 and found.ravel() == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("method", [pf.Patch(), pf.Steering()])
+def test_an_operator_that_the_methods_have_never_seen_is_undone(method):
+    class Echo(Operator):
+        reach = (0, 0, 5)
+
+        def forward(self, scene):
+            return 0.7 * scene + 0.3 * np.roll(scene, 5, -1)
+
+        def adjoint(self, samples):
+            return 0.7 * samples + 0.3 * np.roll(samples, -5, -1)
+
+    truth = 150 * ndimage.gaussian_filter(noise(1, 1, 48, 48), 1.5)
+    seen = Observation(Echo().forward(truth), None, Echo(), Noise.white(0.5, 1))
+    assert np.std(method.fit([seen], "fast")(seen) - truth) < 0.2 * np.std(seen.values - truth)

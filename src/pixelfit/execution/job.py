@@ -12,6 +12,7 @@ from ..observation.blur import Blur
 from ..observation.gaps import DEEP, near, smooth_guess
 from ..observation.model import Observation
 from ..observation.noise import Noise, NoiseModel
+from ..runtime.filters import gaussian_blur
 from ..runtime.tiles import Region, within
 from .plan import Plan
 from .source import Source
@@ -158,6 +159,8 @@ class Job:
             return wider.run(block, core, None if backdrop is None else backdrop / (2 * excess))
         observation = self.observer.observe(block, backdrop)
         estimate = self.estimate(observation)
+        if plan.keep_flux:
+            estimate = _with_sums_of(observation, estimate)
         gaps = (
             np.zeros_like(estimate[inner], bool)
             if plan.fills
@@ -187,3 +190,10 @@ class Job:
         if plan.dtype.kind != "f":
             std = np.sqrt(std**2 + (std > 0) / 12)  # rounding is an error too
         return Restored(pixels[None], gaps[None], std.astype(plan.std_dtype)[None])
+
+
+def _with_sums_of(observation: Observation, estimate: np.ndarray) -> np.ndarray:
+    """Removing skewed noise shifts the local mean; this shifts it back."""
+    lost = observation.values - observation.predicted(estimate)
+    lost = lost if observation.known is None else lost * observation.known
+    return estimate + observation.sampling.interpolate(gaussian_blur(lost, (3.0, 3.0)))

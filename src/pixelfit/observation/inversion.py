@@ -13,6 +13,7 @@ from .operator import Operator
 Bounds = tuple[Any, Any]  # the least and the most of the scene: numbers, or arrays like it
 
 _LEAST_SOFTNESS = np.float32(1e-6)
+_SOLVED, _SEARCHES = 1e-10, 6
 _BAND, _MOST_BANDS = np.log(8), 6  # of softness, within which one Wiener filter will do
 
 
@@ -45,13 +46,15 @@ class Inversion:
 
         residual = self.samples - operator.forward(bounded(estimate))
         multipliers, direction, guess = (np.zeros_like(residual) for _ in range(3))
-        free, energy = estimate, 1.0
+        free, energy, first = estimate, 1.0, 0.0
         for _ in range(self.steps):
             overlap, previous, guess = _dot(residual, guess), energy, precondition(residual)
-            if not (energy := _dot(residual, guess)) > 0:
+            first = max(first, energy := _dot(residual, guess))
+            if not energy > _SOLVED * first:
                 break
             # Polak and Ribiere's rule starts afresh when other pixels have met their bounds.
             direction = guess + max(energy - overlap, 0) / previous * direction
+            direction = direction if _dot(residual, direction) > 0 else guess
             slope, softened = _dot(residual, direction), softness * direction
             if bounds is None:
                 image = self._normal(direction) + softened
@@ -124,8 +127,12 @@ def _line_search(
 ) -> float:
     """The step at which the slope has fallen to about 0. Pixels at a bound do not slow it."""
     start, curvature = bounded(free), _dot(change, change) + stiffness
-    step = slope / curvature  # never too far: it is right if no pixel is at a bound
-    seen = _dot(change, bounded(free + step * change) - start) + step * stiffness
-    longer = step * slope / max(seen, slope / 16)
-    fallen = _dot(change, bounded(free + longer * change) - start) + longer * stiffness
-    return longer if fallen <= slope else step + (longer - step) * (slope - seen) / (fallen - seen)
+    step = short = slope / curvature  # never too far: it is right if no pixel is at a bound
+    long = np.inf
+    for _ in range(_SEARCHES):
+        fallen = _dot(change, bounded(free + step * change) - start) + step * stiffness
+        if abs(fallen - slope) < 0.1 * slope:
+            return step
+        short, long = (step, long) if fallen < slope else (short, step)
+        step = (short * long) ** 0.5 if long < np.inf else step * slope / max(fallen, slope / 16)
+    return short

@@ -19,7 +19,7 @@ from ..motion.tweening import CONTEXT
 from ..runtime.progress import announce_compiling, is_watched, reporting
 from ..runtime.threads import threads
 from ..tasks import checks
-from ..tasks.containers_.raster import bare_request
+from ..tasks.containers.raster import bare_request
 from ..tasks.frames import retimed
 from ..tasks.request import Request
 from .planes import PlaneTask

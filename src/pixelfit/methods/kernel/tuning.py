@@ -52,6 +52,9 @@ class Tuning:
         ridge: float,
         floor: float,
     ) -> Window:
+        if observation.temporal and min(observation.values.shape[2:]) <= order:
+            # Too few samples fix the polynomial, and only the jitter of the motion would seem to.
+            ridge = max(ridge, 0.1)
         spacing = steps(observation)
         radius = max(ceil(3 * bandwidth), 2) if side is None else side // 2
         return Window(
