@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..runtime.checks import check_shape
 from ..runtime.compile import kernel, plain
 from ..runtime.filters import gaussian_blur
 from .flow import brightness, estimate_flow
@@ -17,12 +18,15 @@ _NOISE_AREA = 4  # pixels over which a camera's noise may be correlated
 _TRACE = 0.25  # a squared difference too small to matter, in normalised units
 
 
-class _Thumbnail(NamedTuple):
-    """(C, Y, X) cells of one frame."""
+class _Thumbnails(NamedTuple):
+    """(Z, C, Y, X) cells of frames."""
 
     means: np.ndarray
     seen: np.ndarray
     doubt: np.ndarray  # the most variance that noise can add to a mean
+
+    def at(self, frames: np.ndarray) -> "_Thumbnails":
+        return _Thumbnails(*(each[frames] for each in self))
 
 
 class _Step(NamedTuple):
@@ -41,10 +45,12 @@ def shots(values: np.ndarray, known: np.ndarray | None = None) -> list[slice]:
     Frames with hardly a known pixel go with the nearest frame that has some.
     """
     count = values.shape[1]
-    thumbnails = _thumbnails(values, known) if count > 1 else []
-    shown = [z for z, thumbnail in enumerate(thumbnails) if thumbnail.seen.mean() > 0.1]
-    pairs = list(pairwise(shown))
-    steps = [_step(thumbnails[a], thumbnails[b]) for a, b in pairs]
+    thumbnails = _thumbnails(values, known)
+    shown = np.flatnonzero(thumbnails.seen.mean(axis=(1, 2, 3)) > 0.1)
+    if len(shown) < 2:
+        return [slice(0, count)]
+    pairs = pairwise(shown.tolist())
+    steps = _steps(thumbnails.at(shown[:-1]), thumbnails.at(shown[1:]))
     cuts = [
         (a + b + 1) // 2
         for i, (a, b) in enumerate(pairs)
@@ -61,19 +67,17 @@ def _is_cut(step: _Step, around: list[_Step]) -> bool:
     return new_detail or new_level
 
 
-def _step(a: _Thumbnail, b: _Thumbnail) -> _Step:
-    seen = a.seen & b.seen
-    if seen.any(axis=0).sum() < _FEWEST_CELLS:
-        return _Step(0, 0, 0, 0, 0)
-    weight = seen.astype(np.float32)
+def _steps(a: _Thumbnails, b: _Thumbnails) -> list[_Step]:
+    weight = (a.seen & b.seen).astype(np.float32)
 
     def mean(cells: np.ndarray) -> np.ndarray:
-        return (cells * weight).sum((-2, -1), keepdims=True) / np.maximum(
-            weight.sum((-2, -1), keepdims=True), 1
-        )
+        total = np.maximum(weight.sum((-2, -1), keepdims=True), 1)
+        return (cells * weight).sum((-2, -1), keepdims=True) / total
 
-    def power(cells: np.ndarray) -> float:
-        return float((np.square(cells) * weight).sum() / weight.sum())
+    def power(cells: np.ndarray) -> np.ndarray:
+        """For each step; that of a pair is the sum of its frames'."""
+        sums = (np.square(cells) * weight).sum((-3, -2, -1)).reshape(-1, len(weight)).sum(axis=0)
+        return sums / np.maximum(weight.sum((1, 2, 3)), 1)
 
     pair = np.stack([a.means, b.means])
     levels = mean(pair)
@@ -81,45 +85,47 @@ def _step(a: _Thumbnail, b: _Thumbnail) -> _Step:
     # Unrelated scenes often share their broad light and shade, so only detail is compared.
     broad = gaussian_blur(pair * weight, (3, 3)) / (gaussian_blur(weight, (3, 3)) + 1e-6)
     detail = (pair - broad) * weight
-    energy, mismatch = power(detail), power(detail[0] - detail[1])
-    if mismatch > _UNEXPLAINED / 2 * energy:
-        filled = broad + detail
-        gain = np.float32(50 / np.sqrt(power(pair)))  # dim scenes are followed as well as any
-        flow = estimate_flow(gain * brightness(filled[0]), gain * brightness(filled[1]))
-        change = (filled[0] - warp(filled[1], flow)) * weight
-        mismatch = min(mismatch, power(change - gaussian_blur(change, (3, 3))))
-    doubt = float(mean(a.doubt + b.doubt).mean())
-    return _Step(mismatch, energy, doubt, power(levels[0] - levels[1]), power(pair))
+    energy, contrast, mismatch = power(detail), power(pair), power(detail[0] - detail[1])
+    judged = weight.any(axis=1).sum((1, 2)) >= _FEWEST_CELLS
+    if (moved := judged & (mismatch > _UNEXPLAINED / 2 * energy)).any():
+        first, second = (broad + detail)[:, moved].swapaxes(1, 2)
+        gain = 50 / np.sqrt(contrast[moved, None, None])  # dim scenes are followed as well as any
+        flow = estimate_flow(gain * brightness(first), gain * brightness(second))
+        change = np.zeros_like(weight)
+        change[moved] = (first - warp(second, flow)).swapaxes(0, 1) * weight[moved]
+        left = power(change - gaussian_blur(change, (3, 3)))
+        mismatch = np.where(moved, np.minimum(mismatch, left), mismatch)
+    doubt, jump = mean(a.doubt + b.doubt).mean((1, 2, 3)), power(levels[0] - levels[1])
+    return [_Step(*row) for row in (judged * [mismatch, energy, doubt, jump, contrast]).T.tolist()]
 
 
-def _thumbnails(values: np.ndarray, known: np.ndarray | None) -> list[_Thumbnail]:
-    height, width = values.shape[2:]
+def _thumbnails(values: np.ndarray, known: np.ndarray | None) -> _Thumbnails:
+    channels, frames, height, width = values.shape
     side = max(2, round(np.sqrt(height * width / _CELLS)))
-    sums = np.zeros((3, len(values), -(-height // side), -(-width // side)), np.float32)
-    everywhere, thumbnails = np.ones((height, width), bool), []
-    for z in range(values.shape[1]):
-        sums[:] = 0
-        for channel, plane in enumerate(values[:, z]):
-            mask = everywhere if known is None else plain(known[channel, z], bool)
-            _add_moments(plain(plane), mask, side, channel, sums)
-        count = np.maximum(sums[0], 1)
-        means = sums[1] / count
-        spread = np.maximum(sums[2] - count * means**2, 0).sum() / max((count - 1).sum(), 1)
-        # Scattered known pixels lie too far apart to share their noise.
-        doubt = spread * (1 / count + np.float32((_NOISE_AREA - 1) / side**2))
-        thumbnails.append(_Thumbnail(means, sums[0] > 0, doubt))
-    return thumbnails
+    sums = np.zeros((frames, channels, 3, -(-height // side), -(-width // side)), np.float32)
+    everywhere, columns = np.ones((height, width), bool), np.empty((3, width), np.float32)
+    for channel, z in np.ndindex(channels, frames):
+        mask = everywhere if known is None else plain(known[channel, z], bool)
+        check_shape(mask, height, width)
+        _add_moments(plain(values[channel, z]), mask, side, columns, sums[z, channel])
+    count = np.maximum(sums[:, :, 0], 1)
+    means = sums[:, :, 1] / count
+    squares = np.maximum(sums[:, :, 2] - count * means**2, 0).sum((1, 2, 3), keepdims=True)
+    spread = squares / np.maximum((count - 1).sum((1, 2, 3), keepdims=True), 1)
+    # Scattered known pixels lie too far apart to share their noise.
+    doubt = spread * (1 / count + np.float32((_NOISE_AREA - 1) / side**2))
+    return _Thumbnails(means, sums[:, :, 0] > 0, doubt)
 
 
 @kernel
 def _add_moments(
-    plane: np.ndarray, known: np.ndarray, side: int, channel: int, sums: np.ndarray
+    plane: np.ndarray, known: np.ndarray, side: int, columns: np.ndarray, sums: np.ndarray
 ) -> None:
     """Add each cell's count, sum and sum of squares."""
     height, width = plane.shape
-    columns = np.empty((3, width), np.float32)
-    for row in range(sums.shape[2]):
-        columns[:] = 0
+    for row in range(sums.shape[1]):
+        for x in range(width):
+            columns[0, x] = columns[1, x] = columns[2, x] = 0
         for y in range(row * side, min((row + 1) * side, height)):
             for x in range(width):
                 value = plane[y, x] * np.float32(known[y, x])
@@ -127,5 +133,6 @@ def _add_moments(
                 columns[1, x] += value
                 columns[2, x] += value * value
         for power in range(3):
-            for x in range(width):
-                sums[power, channel, row, x // side] += columns[power, x]
+            for cell in range(sums.shape[2]):
+                for x in range(cell * side, min((cell + 1) * side, width)):
+                    sums[power, row, cell] += columns[power, x]

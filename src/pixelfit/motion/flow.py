@@ -9,10 +9,11 @@ from functools import lru_cache
 from math import prod
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ..observation.sampling import Sampling
+from ..runtime.compile import kernel, plain
 from ..runtime.filters import gaussian_blur
+from ..runtime.simd import LANES, load, maximum, store
 from ..runtime.threads import parallel_map
 from .relaxation import FLOOR, MISMATCH, linearised, relax, with_rim
 from .warping import inside as inside
@@ -21,7 +22,6 @@ from .warping import warp as warp
 
 _COARSEST = 8  # the pyramid stops before the shorter side falls below this
 _SEARCHED = 64  # levels with a shorter side below this are searched for fast objects
-_RADIUS = 8
 _FAILURE = 8.0  # a local mean mismatch, in normalised units, that starts the search
 _WINDOW = 1.0  # sigma of the window over which a pixel's evidence is pooled
 _LENDERS = ((0, 0), (-6, 0), (6, 0), (0, -6), (0, 6))
@@ -120,15 +120,33 @@ def _search(a: np.ndarray, b: np.ndarray, cost: np.ndarray, flow: np.ndarray) ->
     failed = cost > max(_FAILURE, 2 * np.median(cost))
     if not failed.any():
         return
+    # Shifts are judged for cells of 2 x 2 pixels.
     box = tuple(slice(max(at.min() - 6, 0), at.max() + 7) for at in np.nonzero(failed))
-    side = 2 * _RADIUS + 1
-    # The shifts come last, where they fill the lanes of the blur.
-    shifted = sliding_window_view(np.pad(b, _RADIUS, "edge"), (side, side))[box]
-    misses = np.subtract(shifted, a[box][..., None, None], order="C")
-    costs = gaussian_blur(np.abs(misses, out=misses).reshape(*misses.shape[:2], -1), (2.5, 2.5, 0))
+    part, own = flow[:, *box], plain(a[box])
+    top, left, (height, width) = box[0].start, box[1].start, own.shape
+    around = np.pad(b, LANES // 2, "edge")[top : top + height + LANES, left : left + width + LANES]
+    misses = np.zeros((-(-height // 2), -(-width // 2), LANES**2), np.float32)
+    _add_misses(own, plain(around), misses)
+    costs = gaussian_blur(misses, (1.2, 1.2, 0))
     best = costs.argmin(axis=2)
-    better = np.take_along_axis(costs, best[..., None], 2)[..., 0] < np.float32(0.8) * cost[box] - 1
-    flow[:, *box][:, better] = np.array(np.divmod(best[better], side)) - _RADIUS
+    least = np.take_along_axis(costs, best[..., None], 2)[..., 0]
+    cells = np.ix_(np.arange(height) // 2, np.arange(width) // 2)
+    better = least[cells] < np.float32(0.8) * cost[box] - 1
+    part[:, better] = np.array(np.divmod(best[cells][better], LANES)) - LANES // 2
+
+
+@kernel
+def _add_misses(own: np.ndarray, around: np.ndarray, misses: np.ndarray) -> None:
+    """Each cell's mean absolute difference from `around`, under 16 x 16 shifts."""
+    height, width = own.shape
+    for y in range(2 * misses.shape[0]):
+        for x in range(2 * misses.shape[1]):
+            row, column = min(y, height - 1), min(x, width - 1)
+            cell = (y // 2 * misses.shape[1] + x // 2) * LANES
+            for dy in range(LANES):
+                miss = load(around, (row + dy) * around.shape[1] + column) - own[row, column]
+                at = (cell + dy) * LANES
+                store(misses, at, load(misses, at) + 0.25 * maximum(miss, 0.0 - miss))
 
 
 def _borrowed(a: np.ndarray, b: np.ndarray, target: np.ndarray, flow: np.ndarray) -> np.ndarray:

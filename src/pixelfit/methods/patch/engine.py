@@ -144,9 +144,10 @@ class _Groups:
         if canvas.reduced[0]:
             wanted = schedule.reduced_search, schedule.reduced
             self.windows.append(windows.in_reduced(canvas, corners, patch, *wanted))
-        tops = own.origins % canvas.steps[1] // canvas.steps[2]
-        height = np.ptp(tops, axis=1).max(initial=0) + search[1] + patch[1]
-        self.strip = tops.min(axis=1) // max(height, _STRIP // (extent[0] * extent[2]))
+        tops = np.ascontiguousarray(own.origins.T, np.uint32)
+        tops = tops % np.uint32(canvas.steps[1]) // np.uint32(canvas.steps[2])
+        height = int(np.ptp(tops, axis=0).max(initial=0)) + search[1] + patch[1]
+        self.strip = tops.min(axis=0) // max(height, _STRIP // (extent[0] * extent[2]))
         self.matches: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def match(self, image: np.ndarray, emphasis: np.ndarray | None) -> None:
