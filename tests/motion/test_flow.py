@@ -3,9 +3,15 @@ import pytest
 from scipy import ndimage
 from skimage import data
 
+import pixelfit as pf
+from pixelfit.motion import steps
 from pixelfit.motion.cuts import shots
-from pixelfit.motion.flow import coarse_motion, estimate_flow
+from pixelfit.motion.flow import estimate_flow
+from pixelfit.motion.steps import coarse_motion, neighbour_flows
 from pixelfit.motion.warping import read, spread, warp
+from pixelfit.observation.model import Observation
+from pixelfit.observation.noise import Noise
+from pixelfit.observation.operator import IDENTITY
 
 PICTURE = data.camera().astype(np.float32) - 128
 
@@ -20,9 +26,37 @@ def test_the_flow_of_a_translation(shift):
     assert np.median(flow, axis=(1, 2)) == pytest.approx(shift, abs=0.05)
 
 
+def shot(shifts):
+    clip = np.array([moved(shift) for shift in shifts])
+    return Observation(clip[None], None, IDENTITY, Noise.white(0, 1), temporal=True)
+
+
 def test_coarse_motion_is_in_pixels_of_the_frames():
-    clip = np.array([moved((2 * time, -6 * time)) for time in range(3)])
-    assert np.median(coarse_motion(clip[None]), axis=(0, 1, 2)) == pytest.approx((2, -6), abs=0.3)
+    motion = coarse_motion(shot([(2 * time, -6 * time) for time in range(3)]))
+    assert np.median(motion, axis=(0, 1, 2)) == pytest.approx((2, -6), abs=0.3)
+
+
+def test_the_flows_from_each_frames_neighbours():
+    shifts = np.array([(0, 0), (1.3, -2.2), (0.6, -5.1), (3.2, -5.5)])
+    for z, flows in enumerate(neighbour_flows(shot(shifts), 2)):
+        assert set(flows) == {other for other in range(4) if 0 < abs(other - z) <= 2}
+        for other, flow in flows.items():
+            assert np.median(flow, axis=(1, 2)) == pytest.approx(
+                shifts[z] - shifts[other], abs=0.05
+            )
+
+
+def test_a_shots_motion_is_estimated_once_for_all_stages(monkeypatch):
+    clip = shot([(0, time) for time in range(5)]).values[0, :, :32, :32]
+    calls = []
+
+    def counted(a, *others):
+        calls.append(len(a))
+        return estimate_flow(a, *others)
+
+    monkeypatch.setattr(steps, "estimate_flow", counted)
+    pf.upscale(clip, 2, time_axis=0, noise=3, effort="fast")
+    assert calls == [4, 4]  # once to fit the method, and once to restore
 
 
 def test_warping_equals_scipys_spline_and_has_its_adjoint():

@@ -56,13 +56,6 @@ def on_grid(flow: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return Sampling.of((1, *flow.shape[-2:]), (1, *scales.tolist())).interpolate(stretched)
 
 
-def coarse_motion(values: np.ndarray) -> np.ndarray:
-    """(Z - 1, y, x, 2): each (C, Z, Y, X) frame's flow to the next, in pixels, on a coarse grid."""
-    frames = brightness(values)
-    flows = estimate_flow(frames[:-1], frames[1:], halvings=2)
-    return np.moveaxis(flows, 0, -1) * np.divide(frames.shape[1:], flows.shape[2:])
-
-
 def refine_flow(
     a: np.ndarray, b: np.ndarray, flow: np.ndarray, steps: int = 2, stiffness: float = 1.0
 ) -> np.ndarray:

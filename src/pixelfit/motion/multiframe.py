@@ -11,26 +11,14 @@ import numpy as np
 from ..observation.model import Observation
 from ..runtime.filters import gaussian_blur
 from ..runtime.threads import parallel_map
-from .flow import brightness, estimate_flow, refine_flow
+from .steps import Flows, neighbour_flows
 from .warp import Warp
-from .warping import inside, read
+from .warping import inside
 
-Flows = dict[int, np.ndarray]  # by the frame that they start from
-
-_STIFFNESS = 12.0
 _DETAIL = 0.015  # the error's variance, over the scale and the squared step between samples
 # Variances, in normalised units.
 _LEAST_ERROR = 0.8  # of a moved sample
 _LEAST_DETAIL = 6.0  # of the estimate's error
-
-
-def _neighbour_flows(values: np.ndarray, frames: int) -> list[Flows]:
-    """For each frame of a (C, Z, Y, X) shot, the flows to it from so many on either side."""
-    grey = brightness(values)
-    pairs = [pair for z in range(len(grey) - 1) for pair in ((z, z + 1), (z + 1, z))]
-    found = parallel_map(lambda pair: estimate_flow(grey[pair[0]], grey[pair[1]]), pairs)
-    steps = dict(zip(pairs, found, strict=True))
-    return list(parallel_map(lambda z: _flows_towards(z, grey, steps, frames), range(len(grey))))
 
 
 def fuse_frames(estimate: np.ndarray, observation: Observation, frames: int) -> np.ndarray:
@@ -40,28 +28,12 @@ def fuse_frames(estimate: np.ndarray, observation: Observation, frames: int) -> 
     """
     if estimate.shape[1] == 1:
         return estimate
-    towards = _neighbour_flows(observation.values, frames)
+    towards = neighbour_flows(observation, frames)
 
     def fused(z: int) -> np.ndarray:
         return _fused_frame(estimate[:, z], observation, towards[z], 2 + 2 * frames)
 
     return np.stack(list(parallel_map(fused, range(len(towards)))), axis=1)
-
-
-def _flows_towards(
-    z: int, grey: np.ndarray, steps: dict[tuple[int, int], np.ndarray], frames: int
-) -> Flows:
-    """The flow from each neighbour to frame z."""
-    flows: Flows = {}
-    for way in (-1, 1):
-        for other in range(z + way, z + way * (frames + 1), way):
-            if (flow := steps.get((other, other - way))) is None:
-                break
-            if other - way != z:
-                flow = flow + read(flows[other - way], flow)
-            flows[other] = refine_flow(grey[other], grey[z], flow, steps=1, stiffness=_STIFFNESS)
-    # Aliasing ripples the flow so as to explain away the very detail that is sought.
-    return {other: gaussian_blur(flow, (1.5, 1.5)) for other, flow in flows.items()}
 
 
 def _fused_frame(

@@ -28,6 +28,7 @@ class Observation:
     temporal: bool = False  # Z counts the frames of one shot
     robust: bool = False  # the noise has heavy tails; the outliers found so far are gaps
     void: np.ndarray | None = None  # True in the gaps where there is no scene to estimate
+    motion: np.ndarray | None = None  # of a shot, once it is estimated: see `motion.steps`
 
     @property
     def sampling(self) -> Sampling:
@@ -72,4 +73,5 @@ class Observation:
             operator=self.operator.crop(region),
             noise=replace(self.noise, std=part(self.noise.std)) if varies else self.noise,
             void=None if self.void is None else part(self.void),
+            motion=None,
         )

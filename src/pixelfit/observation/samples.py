@@ -1,6 +1,6 @@
 """What methods look at in the few windows of the input that they are fitted to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -27,11 +27,20 @@ def crops(samples: Sequence[Observation], count: int, size: int = CROP) -> list[
 
 def gap_density(samples: Sequence[Observation]) -> float:
     """The share of known samples around a typical gap."""
-    shares = []
+    shares = [local[(known < 1) & near(known > 0, DEEP)] for known, local in _known_shares(samples)]
+    found = np.concatenate(shares) if shares else np.zeros(0)
+    return max(float(found.mean()), 0.02) if found.size else 0.5
+
+
+def sample_density(samples: Sequence[Observation]) -> float:
+    """The share of known samples around a typical one; a hole elsewhere does not change it."""
+    shares = [np.median(local[known > 0]) for known, local in _known_shares(samples) if known.any()]
+    return float(1 - np.subtract(1, shares).sum() / len(samples))
+
+
+def _known_shares(samples: Sequence[Observation]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each sample with gaps, the share of channels known at each pixel, and its local mean."""
     for sample in samples:
         if sample.known is not None:
             known = sample.known.mean(axis=0, dtype=np.float32)
-            gaps = (known < 1) & near(known > 0, DEEP)
-            shares.append(gaussian_blur(known, (0 if sample.temporal else 2, 2, 2))[gaps])
-    found = np.concatenate(shares) if shares else np.zeros(0)
-    return max(float(found.mean()), 0.02) if found.size else 0.5
+            yield known, gaussian_blur(known, (0 if sample.temporal else 2, 2, 2))

@@ -7,8 +7,7 @@ from math import prod
 import numpy as np
 
 from ...observation.model import Observation
-from ...observation.samples import crops
-from ...runtime.filters import gaussian_blur
+from ...observation.samples import crops, sample_density
 from ...runtime.threads import parallel_map
 from . import choice, stages
 from .fit import Field, Window, fit
@@ -45,7 +44,8 @@ def choose_bandwidth(samples: Sequence[Observation]) -> float:
     the two share of the noise is measured with a probe. The best width for the value is larger.
     """
     filling = choice.for_filling(samples, False, "balanced")
-    bandwidth = NARROWEST + 0.8 * max(_sample_distance(samples) - 1, 0) ** 0.5
+    distance = sample_density(samples) ** (-1 / len(steps(samples[0])))
+    bandwidth = NARROWEST + 0.8 * max(distance - 1, 0) ** 0.5
     parts = [crop for crop in crops(samples, 3, 192 * 192) if crop.noise.std.any()]
     if not parts:
         return bandwidth
@@ -63,16 +63,6 @@ def choose_bandwidth(samples: Sequence[Observation]) -> float:
             break
         bandwidth, history = bandwidth * _RATIO, [*history[-3:], wider]
     return bandwidth
-
-
-def _sample_distance(samples: Sequence[Observation]) -> float:
-    """Between a typical known sample and its neighbours; a hole elsewhere does not change it."""
-    shares = []
-    for sample in samples:
-        known = np.ones((1, 1, 1, 1), bool) if sample.known is None else sample.known
-        local = gaussian_blur(known.astype(np.float32), (2.0,) * len(steps(sample)))
-        shares.append(np.median(local[known]) if known.any() else 1)
-    return float(np.mean(shares)) ** (-1 / len(steps(samples[0])))
 
 
 def _probed_slopes(crop: Observation, seed: int, bandwidth: float) -> np.ndarray:

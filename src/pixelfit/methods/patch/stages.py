@@ -5,8 +5,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ...motion.flow import coarse_motion
 from ...motion.multiframe import fuse_frames
+from ...motion.steps import coarse_motion, followed
 from ...observation.model import Observation
 from ...observation.noise import Noise
 from ...observation.operator import IDENTITY, Mask
@@ -49,7 +49,7 @@ class PatchRestorer:
         return float(np.sqrt(self.components.energies[0]))
 
     def __call__(self, observation: Observation) -> np.ndarray:
-        hasty = self
+        hasty, observation = self, followed(observation)
         if observation.void is not None and not observation.has_holes:
             hasty = replace(self, recipe=replace(self.recipe, gaps=self.rough_gaps))
         if observation.is_direct:
@@ -57,7 +57,7 @@ class PatchRestorer:
         if isinstance(observation.operator, Sampling):
             return self._enlarged(hasty.clean(observation), observation)
         closed = replace(observation, values=hasty.close_gaps(observation))
-        guide = Guide(self.components.matched, motion=_motion(observation))
+        guide = Guide(self.components.matched, motion=coarse_motion(observation))
         return invert(closed, self.recipe.blur, self.components, self.level, guide)
 
     def _enlarged(self, clean: np.ndarray, observation: Observation) -> np.ndarray:
@@ -93,7 +93,7 @@ class PatchRestorer:
             schedules,
             lambda estimate, _: Mask(known).correct(estimate, data),
             Conditioning(noise, self.stationary, relative, observation.spacing),
-            Guide(components.matched, known, _motion(observation)),
+            Guide(components.matched, known, coarse_motion(observation)),
         )
         return np.where(known, values, components.backward(filled))
 
@@ -118,7 +118,7 @@ class PatchRestorer:
             self.recipe.noise,
             lambda estimate, keep: estimate + np.float32(keep) * (data - estimate),
             Shrinkage(variance, correlation),
-            Guide(components.matched, motion=_motion(observation)),
+            Guide(components.matched, motion=coarse_motion(observation)),
         )
         return uneven.sparing_quiet_pixels(
             components.backward(smooth), values, observation.noise.std
@@ -135,7 +135,7 @@ class PatchRestorer:
         """Octave by octave: double by the self-examples, then refine by the groups."""
         target, components = observation.sampling, self.components
         estimate = data = components.forward(values)
-        grid, motion = Sampling.of(values.shape[1:], kind=target.kind), _motion(observation)
+        grid, motion = Sampling.of(values.shape[1:], kind=target.kind), coarse_motion(observation)
         for finer in target.octaves():
             if self.doubler is not None and finer.scales[1:] != grid.scales[1:]:
                 estimate, grid = self.doubler(estimate), grid.doubled()
@@ -169,8 +169,3 @@ def _as_gaps(values: np.ndarray, observation: Observation) -> Observation:
         spacing=tuple(np.divide(observation.spacing, target.scales).tolist()),
         temporal=observation.temporal,
     )
-
-
-def _motion(observation: Observation) -> np.ndarray | None:
-    moves = observation.temporal and observation.values.shape[1] > 1
-    return coarse_motion(observation.values) if moves else None
