@@ -175,8 +175,9 @@ def test_an_array_from_xarray_keeps_names_attributes_and_gaps(version):
     after = xr.open_zarr("out.zarr", consolidated=False)["heat.zarr"]
     assert (after.dims, after.shape, after.attrs) == (array.dims, (1, 2, 300, 280), array.attrs)
     assert after.isnull().sum() == 8 and after.min() > -1
+    zarr.create_group("nested.zarr").create_group("heat")
     with pytest.raises(ValueError, match="group that holds heat; name one"):
-        run("denoise", "in.zarr", "other.zarr")
+        run("denoise", "nested.zarr", "other.zarr")
 
 
 def ome_of(path):

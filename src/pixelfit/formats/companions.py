@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.nodata import blockwise
-from .orientation import turned_upright
+from .orientation import flipped, turned_upright
 from .raster import Raster
 
 _log = logging.getLogger("pixelfit")
@@ -54,6 +54,8 @@ def _gaps_as(pixels: Any, value: float) -> Any:
 def _aligned(name: str, layer: Raster, image: Raster) -> Any:
     """`layer` in the shape of `image`, repeated along the axes that it lacks."""
     layer = _turned_with(name, layer.squeezed(), image)
+    if layer.transform and image.transform and layer.transform[4] * image.transform[4] < 0:
+        layer = flipped(layer)  # datasets often start in the south, and GeoTIFFs in the north
     # Plain stacks do not say what their pages are.
     stack = [axis for axis in image.axes if axis not in "YX"]
     if "Z" in layer.axes and "Z" not in stack:

@@ -6,7 +6,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,16 @@ from typing import Any
 import numpy as np
 
 from ..runtime.extras import require
+from . import sidecars
 from .atomic import replacing
+from .orientation import turned_back
 from .raster import Raster
 from .registry import Format, formats, named_format
+from .values import as_stored
 
 _log = logging.getLogger("pixelfit")
 _HEAD = 512
+_HOLD_MAPS = ("TIFF", "NetCDF", "Zarr")
 
 
 def read(path: str | os.PathLike[str]) -> Raster:
@@ -32,7 +36,18 @@ def read(path: str | os.PathLike[str]) -> Raster:
     format = identify(path)
     _require(format, path)
     with blaming(path, format.name):
-        return replace(format.read(path), format=format.name).squeezed()
+        raster = replace(format.read(path), format=format.name).squeezed()
+        return _with_sidecars(raster, path) if format.is_picture else raster
+
+
+def _with_sidecars(picture: Raster, path: Path) -> Raster:
+    from .images import tiff
+
+    if (beside := sidecars.beside(path)) is None or not beside.matter:
+        return picture
+    stored = turned_back(picture)  # map readers ignore EXIF's orientation
+    stored = replace(stored, metadata={**stored.metadata, "sidecars": True})
+    return tiff.geo.read(stored, {}, beside, tiff.masks_beside(beside))
 
 
 def write(path: str | os.PathLike[str], image: Raster | Any, *, overwrite: bool = False) -> None:
@@ -52,16 +67,42 @@ def writing(path: Path, image: Raster | Any, overwrite: bool) -> Iterator[None]:
     if not isinstance(raster.pixels, np.ndarray):
         raster = replace(raster, pixels=raster.pixels.compute())
     format = check_writable(path, raster, np.ma.is_masked(raster.pixels))
-    with replacing(path, overwrite) as draft:
-        format.write(draft, raster)
+    raster = _as_written(format, raster)
+    with with_sidecars(path, raster, format, overwrite), replacing(path, overwrite) as draft:
+        format.write(draft, _without_map(raster) if format.is_picture else raster)
         yield
-    warn_if_unplaced(path, raster, format.name)
+    if not (format.is_picture and raster.metadata.get("sidecars")):
+        warn_if_unplaced(path, raster, format.name)
+
+
+def _as_written(format: Format, raster: Raster) -> Raster:
+    """A picture shows a palette's colours. If it came with sidecars, they mark its gaps."""
+    if not format.is_picture:
+        return raster
+    if raster.metadata.get("sidecars"):
+        return as_stored(raster)
+    return raster.as_picture()
+
+
+def _without_map(picture: Raster) -> Raster:
+    """A pixel's size on the ground is no resolution for printing."""
+    return replace(picture, spacing={}, unit=None) if picture.transform else picture
+
+
+def with_sidecars(
+    path: Path, raster: Raster, format: Format, overwrite: bool
+) -> AbstractContextManager[None]:
+    if not (format.is_picture or format.name == "TIFF"):
+        return nullcontext()
+    in_full = format.is_picture and bool(raster.metadata.get("sidecars"))
+    return sidecars.writing(path, raster, in_full, overwrite)
 
 
 def warn_if_unplaced(path: Path, raster: Raster, format: str) -> None:
     """Say so if the image had a place on a map, in the sky or in a scanner, and now has none."""
-    placed = raster.transform is not None or raster.format in ("FITS", "NIfTI", "DICOM")
-    if placed and format != (raster.format or "TIFF"):
+    in_header = raster.metadata.get("placed") or raster.format in ("NIfTI", "DICOM")
+    alike = format == raster.format or {format, raster.format} == {"NetCDF", "Zarr"}
+    if (raster.transform and format not in _HOLD_MAPS) or (in_header and not alike):
         _log.warning("%s does not keep the input's world coordinates", path.name)
 
 
@@ -79,6 +120,14 @@ def check_writable(path: Path, raster: Raster, gaps: bool = False) -> Format:
 
 
 def _objection(format: Format, raster: Raster, gaps: bool) -> str | None:
+    if format.is_picture and raster.metadata.get("sidecars"):
+        stored = raster.storage.dtype if raster.storage else raster.dtype
+        return format.objection(
+            replace(raster, pixels=np.broadcast_to(stored.type(0), raster.shape))
+        )
+    if format.is_picture and raster.classes and raster.palette is not None:
+        shape = (*raster.squeezed().shape, 3 + gaps)
+        return format.objection(Raster.picture(np.broadcast_to(np.uint8(0), shape)))
     unmarked = gaps and raster.dtype.kind != "f" and not format.marks_gaps
     return format.objection(raster) or ("gaps (nodata) among integers" if unmarked else None)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .raster import Raster
+from .raster import Move, Raster, moved_transform
 
 # The axes to reverse, after swapping rows and columns for orientations 5 to 8.
 _FLIPS = {2: "X", 3: "YX", 4: "Y", 5: "", 6: "X", 7: "YX", 8: "Y"}
@@ -22,3 +22,21 @@ def turned_upright(raster: Raster, orientation: object) -> Raster:
         pixels = np.flip(pixels, axes.index(axis))
     metadata = {**raster.metadata, "orientation": int(orientation)}
     return replace(raster, pixels=pixels, spacing=spacing, metadata=metadata)
+
+
+def turned_back(raster: Raster) -> Raster:
+    """The image as it is stored, which is from now on taken for upright."""
+    orientation = raster.metadata.get("orientation", 1)
+    stored = turned_upright(raster, {6: 8, 8: 6}.get(orientation, orientation))
+    return replace(stored, metadata={**raster.metadata, "orientation": 1})
+
+
+def flipped(raster: Raster) -> Raster:
+    """The same map with its rows in the opposite order."""
+    assert raster.transform is not None
+    return replace(
+        raster,
+        pixels=np.flip(raster.pixels, raster.axes.index("Y")),
+        transform=moved_transform(raster.transform, Move(), Move(-1, raster.sizes["Y"] - 1)),
+        std=None,
+    )

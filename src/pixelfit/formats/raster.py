@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+
+from ..runtime.nodata import blockwise, specimen, with_gaps
 
 Transform = tuple[float, float, float, float, float, float]
 
@@ -20,14 +23,41 @@ class Move(NamedTuple):
         """How far the outer edge of the first pixel moves."""
         return self.first + (1 - self.step) / 2
 
+    def positions(self, old_length: int) -> np.ndarray:
+        """The centres of the new pixels."""
+        return self.first + self.step * np.arange(round(old_length / self.step))
+
+    def nearest(self, old_length: int) -> np.ndarray:
+        """The old pixel that each new one lies in."""
+        return np.clip(np.floor(self.positions(old_length) + 0.5).astype(int), 0, old_length - 1)
+
+
+def moved_transform(transform: Sequence[float], x: Move, y: Move) -> Transform:
+    a, b, c, d, e, f = map(float, tuple(transform)[:6])
+    c, f = c + a * x.edge + b * y.edge, f + d * x.edge + e * y.edge
+    return a * x.step, b * y.step, c, d * x.step, e * y.step, f
+
 
 class Storage(NamedTuple):
-    """A file's packing of its values: `value = stored * slope + intercept`."""
+    """A file's packing of its values: `value = stored * slope + intercept`.
+
+    Where the bands of a map differ, the slope and the intercept are arrays with an entry for each.
+    """
 
     dtype: np.dtype
-    slope: float = 1.0
-    intercept: float = 0.0
+    slope: Any = 1.0
+    intercept: Any = 0.0
     blank: float | None = None  # the stored value of a gap
+
+
+class Microscope(NamedTuple):
+    """What a file says of the optics. Wavelengths are in nanometres, one for each channel."""
+
+    na: float | None = None
+    immersion: float | None = None  # the refractive index
+    confocal: bool | None = None
+    emission: tuple[float | None, ...] = ()
+    excitation: tuple[float | None, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +78,14 @@ class Raster:
     storage : how the file packed its values into integers, if it did
     format, metadata : the format that was read, and its headers
     history : the tasks that were applied since
+    wkt : the map's coordinate system in full, where the file spells it out
+    value_unit : the unit of the values, such as "K" or "Jy/pixel"
+    per_pixel : whether each value is an amount within its pixel, so that `upscale` keeps sums
+    std : the standard error of each pixel, where the file holds one
+    classes : whether the values are the codes of classes
+    palette : for each code a row of red, green and blue, from 0 to 65535
+    mosaic : for raw colour data, the colours of the first two pixels of the first two rows: "RGGB"
+    microscope : the objective and the wavelengths
     """
 
     pixels: Any
@@ -63,6 +101,14 @@ class Raster:
     format: str | None = None
     metadata: Mapping[str, Any] = field(default_factory=dict, repr=False)
     history: tuple[str, ...] = ()
+    wkt: str | None = field(default=None, repr=False)
+    value_unit: str | None = None
+    per_pixel: bool = False
+    std: Any = field(default=None, repr=False)
+    classes: bool = False
+    palette: np.ndarray | None = field(default=None, repr=False)
+    mosaic: str | None = None
+    microscope: Microscope | None = None
 
     def __post_init__(self) -> None:
         if not hasattr(self.pixels, "dtype"):
@@ -70,6 +116,8 @@ class Raster:
         shape, dtype = self.pixels.shape, self.pixels.dtype
         if dtype.kind not in "iuf" or 0 in shape:
             raise ValueError(f"an image holds integers or floats, not {dtype} of shape {shape}")
+        if self.std is not None and self.std.shape != shape:  # they were those of other pixels
+            object.__setattr__(self, "std", None)
         if not self.axes:
             object.__setattr__(self, "axes", guess_axes(shape))
         letters = set(self.axes)
@@ -148,7 +196,10 @@ class Raster:
     def squeezed(self) -> "Raster":
         """Without the T, Z and C axes that have length 1."""
         axes = "".join(axis for axis in self.axes if axis in "YX" or self.sizes[axis] > 1)
-        return self if axes == self.axes else replace(self, pixels=self.arranged(axes), axes=axes)
+        if axes == self.axes:
+            return self
+        std = None if self.std is None else Raster(self.std, self.axes).arranged(axes)
+        return replace(self, pixels=self.arranged(axes), axes=axes, std=std)
 
     def with_axes(self, axes: str) -> "Raster":
         """The same pixels with their axes named anew, such as "TYX" for a plain stack of frames."""
@@ -156,6 +207,27 @@ class Raster:
         if axes.find("C") == self.axes.find("C"):
             return replace(self, axes=axes)
         return replace(self, axes=axes, colour=None, alpha=None)
+
+    def as_picture(self) -> "Raster":
+        """No longer classes: RGB in place of a palette's codes, and transparent in the gaps."""
+        if self.palette is None or not self.classes:
+            return replace(self, classes=False)
+        plane, tables = self.squeezed(), (self.palette.T >> 8).astype(np.uint8)
+        codes = blockwise(np.ma.getdata, plane.pixels)
+        layers = [blockwise(partial(table.take, mode="clip"), codes) for table in tables]
+        masked = with_gaps(plane.pixels, self.nodata)
+        if has_gaps := np.ma.isMaskedArray(specimen(masked)):
+            layers.append(~blockwise(np.ma.getmaskarray, masked) * np.uint8(255))
+        return replace(
+            self,
+            pixels=np.stack(layers, axis=-1),
+            axes=plane.axes + "C",
+            colour="rgb",
+            alpha="straight" if has_gaps else None,
+            nodata=None,
+            classes=False,
+            palette=None,
+        )
 
     def derived(self, pixels: Any, axes: str | None = None) -> "Raster":
         """Another quantity on the same grid, such as a slope or an error, with NaN in its gaps."""
@@ -169,7 +241,19 @@ class Raster:
             nodata=nodata,
             storage=None,
             metadata={**self.metadata, "icc": None, "derived": True},
+            value_unit=None,
+            per_pixel=False,
+            std=None,
+            classes=False,
+            palette=None,
+            mosaic=None,
         )
+
+    def error_map(self, std: Any) -> "Raster":
+        """The standard errors of this image's pixels, as an image of their own."""
+        errors = self.derived(std)
+        metadata = {**errors.metadata, "derived": "standard_error"}
+        return replace(errors, value_unit=self.value_unit, metadata=metadata)
 
     def resampled(self, pixels: Any, moves: Mapping[str, Move]) -> "Raster":
         """The scene on another grid, with its geometry. `registry.resampled` adds the headers."""
@@ -178,12 +262,10 @@ class Raster:
         result = replace(self, pixels=pixels, spacing=spacing)
         if all(move == Move() for move in moves.values()):
             return result
+        result = replace(result, mosaic=None)
         if self.transform is not None:
-            (a, b, c, d, e, f), x, y = self.transform, moves["X"], moves["Y"]
-            c, f = c + a * x.edge + b * y.edge, f + d * x.edge + e * y.edge
-            result = replace(
-                result, transform=(a * x.step, b * y.step, c, d * x.step, e * y.step, f)
-            )
+            transform = moved_transform(self.transform, moves["X"], moves["Y"])
+            result = replace(result, transform=transform)
         return result
 
 

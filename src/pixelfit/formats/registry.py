@@ -31,6 +31,11 @@ class Format:
     marks_gaps: bool = False  # among integers; any format that holds floats holds NaN
     needs: tuple[str, str] | None = None  # a module, and the extra that brings it
 
+    @property
+    def is_picture(self) -> bool:
+        """Whether it holds only colours and grey levels, with neither floats nor gaps."""
+        return not self.marks_gaps and bool(self.objection(Raster(np.zeros((1, 1), np.float32))))
+
 
 @cache
 def formats() -> dict[str, Format]:
@@ -44,7 +49,13 @@ def resampled(raster: Raster, pixels: Any, moves: Mapping[str, Move]) -> Raster:
     """The same scene on another grid, with the geometry and the format's headers to match."""
     result, format = raster.resampled(pixels, moves), formats().get(raster.format or "")
     moves = {axis: moves.get(axis, Move()) for axis in "TZYX"}
-    if format is None or format.follow is None or all(m == Move() for m in moves.values()):
+    if all(move == Move() for move in moves.values()):
+        return result
+    if dataset := raster.metadata.get("cf"):  # which NetCDF and Zarr share
+        return replace(
+            result, metadata={**raster.metadata, "cf": dataset.moved(raster.axes, moves)}
+        )
+    if format is None or format.follow is None:
         return result
     return replace(result, metadata={**raster.metadata, **format.follow(raster, moves)})
 

@@ -1,14 +1,28 @@
-"""Units of length, as headers spell them."""
+"""Units, as headers spell them."""
+
+import re
 
 from .raster import Raster
 
 _METRES = {"Å": 1e-10, "nm": 1e-9, "µm": 1e-6, "mm": 1e-3, "cm": 1e-2, "inch": 0.0254, "m": 1.0}
 _SPELLINGS = {
     "µm": ("um", "\u03bcm", "micron", "microns", "micrometer"),
+    "Å": ("\u212b", "angstrom", "Angstrom"),
     "inch": ("in", "inches"),
-    "m": ("meter", "metre"),
+    "m": ("meter", "metre", "meters", "metres"),
     "pixel": ("pixels", "px"),
 }
+_PER_PIXEL = re.compile(
+    r"(/|\bper[ _])\s*\(?(grid[ _]?)?(pix(el)?|px|cell|voxel|spaxel)\b"
+    r"|\b(pix(el)?|px|cell|voxel|spaxel)\s*(\*\*|\^)?\(?-1"
+    r"|^([mnuµ]|micro|milli|nano)?(jy|jansky|maggy|maggies|mgy)$",  # flux with no area named
+    re.IGNORECASE,
+)
+
+
+def is_per_pixel(value_unit: object) -> bool:
+    """Whether values in this unit, such as Jy/pixel, add up to a total that must not change."""
+    return isinstance(value_unit, str) and bool(_PER_PIXEL.search(value_unit.strip()))
 
 
 def standard(unit: str | None) -> str | None:

@@ -57,3 +57,14 @@ def test_an_absurd_size_is_refused(tmp_path):
         header.write_to(file)
     with pytest.raises(ValueError, match="claims"):
         pf.read(tmp_path / "a.nii")
+
+
+def test_a_label_intent_declares_classes(tmp_path, speckle, copied):
+    labels = nibabel.Nifti1Image(speckle((5, 6, 7)) % 4, np.eye(4))
+    labels.header.set_intent("label")
+    labels.to_filename(tmp_path / "a.nii")
+    image = pf.read(tmp_path / "a.nii")
+    back = copied(copied(tmp_path / "a.nii", "b.tif"), "c.nii")
+    assert image.classes and nibabel.load(back).header.get_intent()[0] == "label"
+    pf.write(tmp_path / "std.nii", image.error_map(np.ones(image.shape, np.float32)))
+    assert nibabel.load(tmp_path / "std.nii").header.get_intent()[0] == "none"

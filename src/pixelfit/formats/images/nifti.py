@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...runtime.nodata import gaps_of
 from .. import units
 from ..raster import Move, Raster, Storage
 from ..registry import Format, check_claim, room_in
@@ -14,6 +15,7 @@ from ..values import native, packed, storage_for, unpacked
 _AXES = "XYZTC"
 _UNITS = {1: "m", 2: "mm", 3: "µm"}
 _LONGEST_IN_NIFTI_1 = 32767
+_LABELS = (1002, 1003)  # the intents "label" and "neuroname"
 
 
 def read(path: Path) -> Raster:
@@ -27,6 +29,7 @@ def read(path: Path) -> Raster:
     fields: dict[str, Any] = {
         "spacing": {axis: float(step) for axis, step in steps if 0 < step < np.inf},
         "unit": _UNITS.get(int(header["xyzt_units"]) & 7),
+        "classes": int(header["intent_code"]) in _LABELS,
         "metadata": {"nifti": header},
     }
     if names := stored.dtype.names:
@@ -56,6 +59,9 @@ def write(path: Path, raster: Raster) -> None:
         image = kind(stored, None, header, dtype=stored.dtype)
         if raster.metadata.get("derived"):
             image.header["cal_min"] = image.header["cal_max"] = 0
+    labels = int(image.header["intent_code"]) in _LABELS
+    if raster.classes != labels or raster.metadata.get("derived"):
+        image.header.set_intent("label" if raster.classes else "none")
     image.header.set_slope_inter(storage.slope, storage.intercept)  # or nibabel picks its own
     image.to_filename(path)
 
@@ -72,7 +78,7 @@ def _stored(raster: Raster, least_axes: int) -> tuple[np.ndarray, Storage]:
     pixels = native(raster.arranged(axes))
     pixels = pixels.astype(np.float32) if pixels.dtype == np.float16 else pixels
     storage = storage_for(raster, pixels)
-    if np.ma.is_masked(pixels):  # only NaN can mark a gap
+    if gaps_of(pixels).any():  # only NaN can mark a gap
         storage = Storage(pixels.dtype)
     return packed(pixels, storage._replace(blank=None)), storage
 

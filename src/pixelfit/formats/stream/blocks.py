@@ -77,6 +77,24 @@ def lazy_pixels(array: Any, axes: str, path: Path, kind: str, restage: Restage) 
     return chunked(restage(chunked(decoded, units)), sides)
 
 
+def loader(path: Path, kind: str, restage: Restage) -> Callable[[Any, str | None], Any]:
+    """Loads a dataset's variables: fields and whatever else is large lazily, the rest at once."""
+
+    def load(array: Any, axes: str | None) -> Any:
+        if axes is not None:
+            return lazy_pixels(array, axes, path, kind, restage)
+        if (
+            prod(array.shape) <= BLOCK_VALUES
+            or len(array.shape) < 2
+            or array.dtype.kind not in "iuf"
+        ):
+            return np.asarray(array[...])
+        sides = block_sides(array.shape, "YX".rjust(len(array.shape), "_"))
+        return chunked(_Decoded(array, path, kind), sides)
+
+    return load
+
+
 def chunked(array: Any, chunks: Sequence[Any]) -> da.Array:
     like = np.empty((0,) * array.ndim, array.dtype)
     name = f"read-{uuid4().hex}"

@@ -12,12 +12,12 @@ from ...runtime.nodata import with_gaps
 from .. import files
 from ..atomic import replacing
 from ..raster import Raster
-from ..registry import check_claim, named_format
+from ..registry import check_claim, formats, named_format
 from .blocks import Restage, block_sides, chunked
 from .result import Result, Work
 from .stores import is_store, names_store, put_in_place
 
-_MODULES = {"NumPy": "npy", "TIFF": "tiff", "Zarr": "zarr"}
+_MODULES = {"NetCDF": "netcdf", "NumPy": "npy", "TIFF": "tiff", "Zarr": "zarr"}
 
 
 def _streamer(kind: str | None) -> ModuleType | None:
@@ -31,7 +31,7 @@ def open_raster(path: Path, restage: Restage) -> Raster:
     kind = "Zarr" if path.is_dir() else files.identify(path).name
     if streamer := _streamer(kind):
         with files.blaming(path, kind):
-            return streamer.open_raster(path.resolve(), restage).squeezed()
+            return streamer.open_raster(path.absolute(), restage).squeezed()
     raster = files.read(path)
     return replace(raster, pixels=chunked(raster.pixels, block_sides(raster.shape, raster.axes)))
 
@@ -66,9 +66,11 @@ def writing(
             streamer.write(Path(drafts, path.name), result, work)
             yield
             put_in_place(Path(drafts, path.name), path, overwrite)
+        streamer.write_coordinates(path.absolute(), result, work)
     else:
-        with replacing(path, overwrite) as draft:
+        beside_it = files.with_sidecars(path, result.header, formats()[kind], overwrite)
+        with beside_it, replacing(path, overwrite) as draft:
             streamer.write(draft, result, work)
             yield
-    if streamer is not None and not (names_store(path) and result.header.transform):
+    if streamer is not None:
         files.warn_if_unplaced(path, result.header, kind)

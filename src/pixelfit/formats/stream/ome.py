@@ -11,6 +11,7 @@ from ..raster import Move, Raster
 
 _TYPES = {"T": "time", "C": "channel", "Z": "space", "Y": "space", "X": "space"}
 _UNITS = {
+    "angstrom": ("Å",),
     "nanometer": ("nm",),
     "micrometer": ("µm", "μm", "um", "micron", "microns"),
     "millimeter": ("mm",),
@@ -18,6 +19,7 @@ _UNITS = {
     "meter": ("m",),
     "inch": ("in",),
 }
+_LABELS = "image-label"
 _SMALLEST_LEVEL = 1024
 
 
@@ -105,13 +107,28 @@ def first_entry(attributes: Mapping[str, Any]) -> Mapping[str, Any] | None:
     return next(iter(attributes.get("ome", attributes).get("multiscales", [])), None)
 
 
+def holds_labels(attributes: Mapping[str, Any]) -> bool:
+    return _LABELS in attributes.get("ome", attributes)
+
+
+def _colours(image: Raster) -> dict[str, Any]:
+    rows = [] if image.palette is None else (image.palette >> 8).tolist()
+    colours = [
+        {"label-value": code, "rgba": [*row, 255]} for code, row in enumerate(rows) if any(row)
+    ]
+    return {"colors": colours} if colours else {}
+
+
 def group_attributes(
-    kept: Mapping[str, Any], entry: dict[str, Any], zarr_format: int, derived: bool
+    kept: Mapping[str, Any], entry: dict[str, Any], zarr_format: int, image: Raster
 ) -> dict[str, Any]:
     """Version 0.4 goes with Zarr 2, and 0.5 with Zarr 3. Display ranges do not suit errors."""
     own = dict(kept if zarr_format == 2 else kept.get("ome", {}))
-    if derived:
+    if image.metadata.get("derived"):
         own.pop("omero", None)
+    labels = own.pop(_LABELS, {})
+    if image.classes:
+        own[_LABELS], entry = _colours(image) | labels, entry | {"type": "nearest"}
     if zarr_format == 2:
         return own | {"multiscales": [entry | {"version": "0.4"}]}
     return {**kept, "ome": own | {"version": "0.5", "multiscales": [entry]}}

@@ -37,6 +37,10 @@ class Arranged:
         sizes = dict(zip(self.axes, self.pieces.shape, strict=True))
         return tuple(sizes.get(axis, 1) for axis in self.order)
 
+    @property
+    def dtype(self) -> np.dtype:
+        return self.pieces.dtype
+
     def __getitem__(self, region: Region) -> np.ndarray:
         parts = dict(zip(self.order, region, strict=True))
         block = self.pieces[tuple(parts.get(axis, slice(None)) for axis in self.axes)]

@@ -1,6 +1,7 @@
 """Zarr stores as folders: recognising one, and putting one in place. This imports no library."""
 
 import errno
+import json
 import os
 from pathlib import Path
 
@@ -9,6 +10,13 @@ from ..atomic import check_free
 
 def is_store(path: Path) -> bool:
     return any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
+
+
+def is_group(path: Path) -> bool:
+    about = path / "zarr.json"
+    if about.is_file():
+        return json.loads(about.read_bytes()).get("node_type") == "group"
+    return (path / ".zgroup").is_file()
 
 
 def names_store(path: Path) -> bool:

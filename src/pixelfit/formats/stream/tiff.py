@@ -14,6 +14,7 @@ import zarr
 from ...runtime.nodata import representable, with_gaps
 from ...runtime.tiles import Region
 from ..images import tiff as headers
+from ..images.tiff import geo
 from ..raster import Raster
 from ..registry import check_claim
 from .blocks import Mapped, Restage, chunked, lazy_pixels
@@ -52,25 +53,24 @@ def _opened(segments: _Segments) -> zarr.Array:
 
 
 def open_raster(path: Path, restage: Restage) -> Raster:
+    def decode(path: Path, series: Any) -> Any:
+        tiff, page = series.parent, series.keyframe
+        if series.dataoffset is not None and page.parent is tiff:
+            stored = series.dtype.newbyteorder(tiff.byteorder)
+            array: Any = Mapped(path, series.dataoffset, series.shape, stored)
+        else:
+            check_claim(page.chunks, series.dtype)
+            number = tiff.series.index(series) if page.is_mask else None
+            array = _Segments(path, path.stat().st_mtime_ns, number, _absent(series))
+        return lazy_pixels(array, series.axes, path, "TIFF", restage)
+
     with tifffile.TiffFile(path) as tiff:
-        main = headers.main_series(tiff)
-
-        def decode(series: Any, number: int | None = None, absent: Any = 0) -> Any:
-            if series.dataoffset is not None and series.keyframe.parent is tiff:
-                stored = series.dtype.newbyteorder(tiff.byteorder)
-                array: Any = Mapped(path, series.dataoffset, series.shape, stored)
-            else:
-                check_claim(series.keyframe.chunks, series.dtype)
-                array = _Segments(path, path.stat().st_mtime_ns, number, absent)
-            return lazy_pixels(array, series.axes, path, "TIFF", restage)
-
-        pixels = decode(main, absent=_absent(main))
-        return headers.raster_of(tiff, pixels, lambda mask: decode(mask, tiff.series.index(mask)))
+        return headers.raster_of(path, tiff, decode)
 
 
 def _absent(series: Any) -> Any:
-    text = str(series.keyframe.tags.valueof("GDAL_NODATA", "")).strip().replace(",", ".")
-    value = representable(float(text or 0), series.dtype) if series.dtype.kind != "b" else None
+    nodata = geo.nodata_of(geo.header_of(series.keyframe.parent, series.keyframe))
+    value = representable(nodata, series.dtype) if series.dtype.kind != "b" else None
     return 0 if value is None else value.item()
 
 
@@ -87,12 +87,14 @@ def write(path: Path, result: Result, work: Work) -> None:
     pixels = chunked(result.pieces, [(run | {"C": samples}).get(axis, 1) for axis in raster.axes])
     stored, options = headers.layout(replace(raster, pixels=with_gaps(pixels, raster.nodata)), path)
 
+    stacks = stored.ndim - 2 - (samples > 1)
+    stored = stored.rechunk({stacks: run["Y"]})  # the rows may have been turned over
     options |= {"shape": stored.shape, "dtype": stored.dtype}
     blocks = work.in_order(_computed(stored), stored.npartitions)
     if tiled:
         padded = stored.nbytes * prod(1 + _TILE / sizes[axis] for axis in "YX")
         options["bigtiff"] = padded > 2**32 - 2**26
-        tiles = _tiles(blocks, stored.ndim - 2 - (samples > 1))
+        tiles = _tiles(blocks, stacks)
         tifffile.imwrite(path, tiles, tile=(_TILE, _TILE), buffersize=RUN_BYTES, **options)
     else:
         options |= {"compression": None, "predictor": None}

@@ -21,6 +21,10 @@ SYSTEMS = {
     "SIP": CD | SIP,
     "TPV": CD | TPV,
 }
+SYSTEMS["TPV with PC"] = SYSTEMS["PC alone"] | TPV | {"CDELT1": 1, "CDELT2": 1}
+SYSTEMS["TPV with a diagonal"] = {"PC1_1": -0.01, "PC2_2": 0.02} | TPV
+SYSTEMS["SCAMP"] = SYSTEMS["PC alone"] | {"PV1_1": 1, "PV2_1": 1, "PV1_7": 0.5, "PV2_7": 0.5}
+SYSTEMS["SIP with PC"] = SYSTEMS["PC"] | SIP
 SHARES = np.array([(0, 0), (1, 1), (0, 1), (0.3, 0.6)])
 
 
@@ -59,3 +63,16 @@ def test_distortion_tables_follow(tmp_path, speckle, enlarged):
     assert np.allclose(
         sky(enlarged(tmp_path / "a.fits", (2, 3))), sky(tmp_path / "a.fits"), rtol=0, atol=1e-7
     )
+
+
+def test_stated_sizes_and_areas_follow(tmp_path, speckle, enlarged):
+    shares = {"PIXAR_SR": 1 / 6, "PPBEAM": 6, "SCALE": 1 / 3, "PXSCAL2": 1 / 2, "YPIXSZ": 1 / 2}
+    shares |= {"SAMPLING": 1 / 3, "PLTSCALE": 1, "BMAJ": 1, "FLXSCALE": 1}
+    header = fits.Header(dict.fromkeys(shares, 1.0) | {"PIXSIZE": "unknown"})
+    header.comments["SAMPLING"] = "[arcsec/pixel]"
+    primary = fits.PrimaryHDU(header=fits.Header({"PIXSCALE": 0.3}))
+    fits.HDUList([primary, fits.ImageHDU(speckle((8, 9)), header)]).writeto(tmp_path / "a.fits")
+    with fits.open(enlarged(tmp_path / "a.fits", (2, 3))) as after:
+        after.verify("exception")
+        assert {key: after[1].header[key] for key in shares} == pytest.approx(shares)
+        assert after[0].header["PIXSCALE"] == pytest.approx(0.1)

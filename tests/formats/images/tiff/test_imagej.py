@@ -55,3 +55,15 @@ def test_a_unit_cannot_add_lines_to_the_description(tmp_path, speckle):
     volume = pf.Raster(speckle((3, 8, 9)), spacing={"Z": 2}, unit="µ\nslices=9")
     pf.write(tmp_path / "a.tif", volume)
     assert pf.read(tmp_path / "a.tif").unit == volume.unit
+
+
+def test_a_straight_calibration_gives_the_values(tmp_path, speckle, copied):
+    stored, header = speckle((8, 9), np.uint16), {"cf": 0, "c0": -32768.0, "c1": 1.0}
+    tifffile.imwrite(tmp_path / "a.tif", stored, imagej=True, metadata=header)
+    assert np.array_equal(pf.read(tmp_path / "a.tif").pixels, stored - 32768.0)
+    with tifffile.TiffFile(copied(tmp_path / "a.tif")) as after:
+        assert after.imagej_metadata.items() >= header.items()
+        assert np.array_equal(after.asarray(), stored)
+    assert np.array_equal(
+        tifffile.imread(copied(tmp_path / "a.tif", "b.ome.tif")), stored - 32768.0
+    )

@@ -48,3 +48,21 @@ def test_rgb_stays_rgb(tmp_path, speckle, enlarged):
     tifffile.imwrite(tmp_path / "a.ome.tif", speckle((8, 9, 3)), photometric="rgb")
     output = enlarged(tmp_path / "a.ome.tif")
     assert tifffile.imread(output).shape == (16, 18, 3) and pixels_element(output)["SizeC"] == 3
+
+
+def test_the_optics_are_read(tmp_path, speckle):
+    channels = {
+        "EmissionWavelength": [0.52, 0.61],
+        "EmissionWavelengthUnit": ["µm"] * 2,
+        "AcquisitionMode": ["LaserScanningConfocalMicroscopy"] * 2,
+    }
+    path = tmp_path / "a.ome.tif"
+    tifffile.imwrite(path, speckle((2, 8, 9)), metadata={"axes": "CYX", "Channel": channels})
+    lenses = '<Objective ID="a" LensNA="0.3"/><Objective ID="b" LensNA="1.4" Immersion="Oil"/>'
+    xml = tifffile.tiffcomment(path).replace("<Image ", f"<Instrument>{lenses}</Instrument><Image ")
+    tifffile.tiffcomment(
+        path, xml.replace("<Pixels ", '<ObjectiveSettings ID="b"/><Pixels ').encode()
+    )
+    found = pf.read(path).microscope
+    assert (found.na, found.immersion, found.confocal, found.excitation) == (1.4, 1.515, True, ())
+    assert found.emission == pytest.approx((520, 610))

@@ -49,3 +49,18 @@ def test_jpeg_compression_gives_rgb(tmp_path):
         tmp_path / "a.tif", np.full((16, 16, 3), (200, 30, 9), np.uint8), compression="jpeg"
     )
     assert np.allclose(pf.read(tmp_path / "a.tif").pixels, (200, 30, 9), atol=3)
+
+
+def test_a_table_over_regions_is_classes_and_over_a_photograph_is_not(tmp_path, speckle):
+    from skimage.data import astronaut, coffee, rocket, text
+
+    regions = np.add.outer(np.arange(96) // 12 * 8, np.arange(96) // 12).astype(np.uint8)
+    for codes in (regions, regions % 3):
+        tifffile.imwrite(tmp_path / "a.tif", codes, colormap=speckle((3, 256), np.uint16))
+        assert pf.read(tmp_path / "a.tif").classes
+    photographs = [Image.fromarray(load()) for load in (astronaut, coffee, rocket)]
+    pictures = [p.quantize(count) for p in photographs for count in (32, 256)]
+    pictures += [photographs[0].convert("P"), Image.fromarray(text() > 100).convert("P")]
+    for picture in pictures:
+        picture.save(tmp_path / "a.tif")
+        assert np.array_equal(pf.read(tmp_path / "a.tif").pixels, picture.convert("RGB"))

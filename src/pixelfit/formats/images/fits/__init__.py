@@ -1,26 +1,26 @@
-"""FITS: the first image is restored, and every other part of the file is carried along as it is."""
+"""FITS: the first image is restored, its planes follow it, and all else is carried along."""
 
 import gzip
 import io
 import logging
-import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ....runtime.nodata import with_gaps
-from ...raster import Move, Raster, Storage
-from ...registry import Format, check_claim
-from ...values import native, packed, storage_for, unpacked
-from . import wcs
+from ....runtime.nodata import gaps_of
+from ...raster import Move, Raster
+from ...registry import Format
+from ...units import is_per_pixel
+from . import hdu, mosaic, planes, wcs
+from .planes import Plane
 
 _log = logging.getLogger("pixelfit")
-_BLOCK = 2880
 _AXIS_TYPES = {"STOKES": "C", "CHANNEL": "C", "TIME": "T"}
-_STALE = ("BSCALE", "BZERO", "BLANK", "DATAMIN", "DATAMAX", "CHECKSUM", "DATASUM")
+# A file's HDUs in order: None for the image itself, its planes, and the bytes of all others.
+Parts = list[Plane | bytes | None]
 
 
 def read(path: Path) -> Raster:
@@ -29,40 +29,56 @@ def read(path: Path) -> Raster:
     data = path.read_bytes()
     data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
     with fits.open(io.BytesIO(data), do_not_scale_image_data=True) as hdus:
-        parts = _parts(hdus, data)
-        images = [n for n, hdu in enumerate(hdus) if hdu.is_image and len(hdu.shape) >= 2]
+        parts: Parts = [*_parts(hdus, data)]
+        images = [n for n, part in enumerate(hdus) if part.is_image and len(part.shape) >= 2]
         if not images:
             raise ValueError("it holds no image with two or more axes")
-        index, *others = images
-        header = hdus[index].header.copy()
-        check_claim(hdus[index].shape, f"u{abs(header['BITPIX']) // 8}")
-        stored = native(np.array(hdus[index].data))
-        if others := [n for n in others if hdus[n].name not in wcs.TABLES.values()]:
-            _log.warning("of %d images, only the first (HDU %d) is used", len(others) + 1, index)
-    axes = _axes(header)
-    metadata = {
-        "fits": header,
-        "fits_axes": axes,
-        "fits_parts": [*parts[:index], None, *parts[index + 1 :]],
-    }
+        index = next((n for n in images if not planes.is_plane(hdus[n].header)), images[0])
+        header, parts[index] = hdus[index].header.copy(), None
+        axes = _axes(header)
+        raster = hdu.decoded(hdus[index], axes)
+        others = [n for n in images if n != index and hdus[n].name not in wcs.TABLES.values()]
+        for n in others:
+            if planes.belongs(hdus[n].header, header):
+                about = hdus[n].header.copy()
+                parts[n] = Plane(about, hdu.decoded(hdus[n], _axes(about)).pixels)
+        if unused := [str(n) for n in others if isinstance(parts[n], bytes)]:
+            _log.warning("the image is HDU %d; HDU %s is left as it is", index, ", ".join(unused))
+        unit = header.get("BUNIT") or hdus[0].header.get("BUNIT")
     spacing = wcs.spacing(header)
-    raster = Raster(
-        stored, axes, spacing=spacing, unit="deg" if spacing else None, metadata=metadata
+    placed = any(f"{key}1" in header for key in ("CRVAL", "CNPIX"))
+    raster = replace(
+        raster,
+        spacing=spacing,
+        unit="deg" if spacing else None,
+        value_unit=str(unit).strip() if unit else None,
+        per_pixel=is_per_pixel(unit),
+        mosaic=mosaic.pattern(header) if raster.sizes["C"] == 1 else None,
+        metadata={"fits": header, "fits_axes": axes, "fits_parts": parts, "placed": placed},
     )
-    return _with_values(raster, header)
+    return _with_planes(raster, [part for part in parts if isinstance(part, Plane)])
+
+
+def _with_planes(raster: Raster, found: list[Plane]) -> Raster:
+    """The image with the gaps and the errors that its planes declare."""
+    alike = [plane for plane in found if plane.values.shape == raster.shape]
+    gaps = np.any([plane.gaps() for plane in alike], axis=0)
+    pixels = np.ma.masked_where(gaps, raster.pixels) if gaps.any() else raster.pixels
+    errors = (plane.std() for plane in alike if plane.power)
+    return replace(raster, pixels=pixels, std=next((e for e in errors if (e > 0).any()), None))
 
 
 def _parts(hdus: Any, data: bytes) -> list[bytes]:
     """The bytes of each header and its data, checked to be all there."""
     parts, end = [], 0
-    for hdu in hdus:
-        place = hdu.fileinfo()
+    for part in hdus:
+        place = part.fileinfo()
         end = place["datLoc"] + place["datSpan"]
-        if end - len(data) >= _BLOCK:  # some writers leave out the last padding
+        if end - len(data) >= hdu.BLOCK:  # some writers leave out the last padding
             raise ValueError(
                 "its header claims more than the file holds: it is truncated or damaged"
             )
-        parts.append(_padded(data[place["hdrLoc"] : end]))
+        parts.append(hdu.padded(data[place["hdrLoc"] : end]))
     if data[end : end + 8] == b"XTENSION":
         raise ValueError("it is truncated or damaged")
     return parts
@@ -78,29 +94,6 @@ def _axes(header: Any) -> str:
     return "".join([letter or free.pop(0) for letter in letters.values()][::-1]) + "YX"
 
 
-def _with_values(raster: Raster, header: Any) -> Raster:
-    stored = raster.pixels
-    slope, intercept = header.get("BSCALE", 1) or 1, header.get("BZERO", 0)
-    blank = header.get("BLANK") if stored.dtype.kind != "f" else None
-    blank = blank if isinstance(blank, int) else None
-    if stored.dtype.kind != "f" and (slope, intercept) == (1, _sign_shift(stored.dtype)):
-        stored, blank = _sign_flipped(stored), None if blank is None else blank + int(intercept)
-    elif (slope, intercept) != (1, 0):
-        storage = Storage(stored.dtype, slope, intercept, blank)
-        return replace(raster, pixels=unpacked(stored, storage), storage=storage)
-    return replace(raster, pixels=with_gaps(stored, blank), nodata=blank)
-
-
-def _sign_shift(stored: np.dtype) -> int:
-    """The BZERO by which FITS turns its own integers into those of the other signedness."""
-    return -128 if stored.itemsize == 1 else 2 ** (8 * stored.itemsize - 1)
-
-
-def _sign_flipped(pixels: np.ndarray) -> np.ndarray:
-    size, kind = pixels.dtype.itemsize, "i" if pixels.dtype.kind == "u" else "u"
-    return (pixels.view(f"u{size}") ^ 2 ** (8 * size - 1)).view(f"{kind}{size}")
-
-
 def write(path: Path, raster: Raster) -> None:
     from astropy.io import fits
 
@@ -111,17 +104,47 @@ def write(path: Path, raster: Raster) -> None:
             axes = axis + (axes or "YX")
             if axis != "Z":
                 header[f"CTYPE{len(axes)}"] = "CHANNEL" if axis == "C" else "TIME"
-    stored, packing = _stored(raster, native(raster.arranged(axes or "YX")))
-    for key in _STALE:
-        header.remove(key, ignore_missing=True, remove_all=True)
+    axes = axes or "YX"
     for line in raster.history:
-        header.add_history(line.encode("ascii", "replace").decode())
-    parts = raster.metadata.get("fits_parts", [None])
-    hdu = (fits.PrimaryHDU if parts[0] is None else fits.ImageHDU)(stored, header)
-    hdu.header.update(packing | ({"EXTEND": True} if parts[0] is None and parts[1:] else {}))
+        header.add_history(_ascii(line))
+    if raster.value_unit:
+        header["BUNIT"] = _ascii(raster.value_unit)
+    elif raster.metadata.get("derived"):
+        header.remove("BUNIT", ignore_missing=True)
+    parts = list(_current_parts(raster, axes))
+    header, stored = hdu.prepared(raster, axes, header, parts[0] is None)
+    header.update({"EXTEND": True} if parts[0] is None and parts[1:] else {})
+    mosaic.declare(header, raster.mosaic)
     with gzip.open(path, "wb", 3) if path.suffix.lower() == ".gz" else path.open("wb") as file:
         for part in parts:
-            file.write(_encoded(hdu.header, stored) if part is None else part)
+            file.write(hdu.encoded(header, stored) if part is None else part)
+
+
+def _ascii(text: str) -> str:
+    return " ".join(text.replace("µ", "u").encode("ascii", "replace").decode().split())
+
+
+def _current_parts(raster: Raster, axes: str) -> Iterator[bytes | None]:
+    """The file's HDUs, with planes that describe the image as it now is, or else without them."""
+    parts: Parts = raster.metadata.get("fits_parts", [None])
+    found = [part for part in parts if isinstance(part, Plane)]
+    gaps = gaps_of(raster.arranged(axes)) if found else np.empty(0, bool)
+    errors = [p for p in found if p.power and p.values.shape == gaps.shape and (p.std() > 0).any()]
+    total = np.square(errors[0].std()) if errors else np.nan
+    std = None if raster.std is None else Raster(raster.std, raster.axes).arranged(axes)
+    std = None if std is None or not raster.history else np.ma.filled(std, np.nan)
+    count = 0
+    for part in parts:
+        if isinstance(part, Plane):
+            unknown = std is None or part.values.shape != gaps.shape
+            stale = (part.power or part.is_share) and raster.history and unknown
+            if stale or raster.metadata.get("derived"):
+                continue
+            plane = part.describing(gaps, std, total)
+            image = Raster(plane.values, _axes(plane.header))
+            part = hdu.encoded(*hdu.prepared(image, image.axes, plane.header, count == 0))
+        count += 1
+        yield part
 
 
 def _file_axes(raster: Raster) -> str:
@@ -132,45 +155,36 @@ def _file_axes(raster: Raster) -> str:
     return axes
 
 
-def _stored(raster: Raster, pixels: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
-    """The numbers to write, and the keywords that say how they are packed."""
-    if pixels.dtype == np.float16:
-        pixels = pixels.astype(np.float32)
-    storage = storage_for(raster, pixels)
-    dtype, slope, intercept, blank = storage
-    stored = packed(pixels, storage if dtype.kind != "f" else storage._replace(blank=None))
-    if dtype.kind == ("i" if dtype.itemsize == 1 else "u"):
-        stored, shift = _sign_flipped(stored), _sign_shift(dtype)
-        intercept = shift if (slope, intercept) == (1, 0) else intercept + shift * slope
-        blank = None if blank is None else blank - shift
-    packing = {"BSCALE": slope, "BZERO": intercept} if (slope, intercept) != (1, 0) else {}
-    return stored, packing | ({} if blank is None or dtype.kind == "f" else {"BLANK": int(blank)})
-
-
-def _encoded(header: Any, stored: np.ndarray) -> bytes:
-    # astropy's own writer would scale the data again, and refuse cards that it read gladly.
-    data = stored.astype(stored.dtype.newbyteorder(">")).tobytes()
-    return header.tostring().encode("ascii", "replace") + _padded(data)
-
-
-def _padded(data: bytes) -> bytes:
-    return data.ljust(math.ceil(len(data) / _BLOCK) * _BLOCK, b"\0")
-
-
 def follow(raster: Raster, moves: Mapping[str, Move]) -> dict[str, Any]:
+    header = raster.metadata["fits"]
+    numbered = [moves.get(axis, Move()) for axis in reversed(_file_axes(raster))]
+    parts = (_moved_part(part, header, numbered) for part in raster.metadata["fits_parts"])
+    return {"fits": wcs.moved(header, numbered), "fits_parts": [p for p in parts if p != b""]}
+
+
+def _moved_part(part: Plane | bytes | None, image: Any, moves: list[Move]) -> Plane | bytes | None:
+    """A part for the new grid; no bytes if it cannot follow."""
     from astropy.io import fits
 
-    header, parts = raster.metadata["fits"], list(raster.metadata["fits_parts"])
-    numbered = [moves.get(axis, Move()) for axis in reversed(_file_axes(raster))]
-    tables = wcs.tables(header)
-    for index, part in enumerate(parts):
-        if tables and part and index:
-            about = fits.Header.fromfile(io.BytesIO(part))
-            if axis := tables.get((about.get("EXTNAME"), about.get("EXTVER", 1))):
-                offsets = fits.ImageHDU.fromstring(part).data / numbered[axis - 1].step
-                table = fits.ImageHDU(offsets.astype(np.float32), wcs.moved_table(about, numbered))
-                parts[index] = _encoded(table.header, table.data)
-    return {"fits": wcs.moved(header, numbered), "fits_parts": parts}
+    if part is None:
+        return None
+    if isinstance(part, Plane):
+        return part.moved(wcs.moved(part.header, moves), moves)
+    about = fits.Header.fromfile(io.BytesIO(part))
+    if "SIMPLE" in about and not about["NAXIS"]:
+        header = wcs.moved(about, moves)  # an empty first HDU speaks for the image
+        if header == about:
+            return part
+        header.remove("CHECKSUM", ignore_missing=True)
+        return hdu.encoded(header, np.empty(0))
+    if about.get("EXTNAME") == "ASDF":
+        _log.warning("the ASDF extension describes the old pixels, and is left out")
+        return b""
+    if axis := wcs.tables(image).get((about.get("EXTNAME"), about.get("EXTVER", 1))):
+        offsets = fits.ImageHDU.fromstring(part).data / moves[axis - 1].step
+        table = fits.ImageHDU(offsets.astype(np.float32), wcs.moved_table(about, moves))
+        return hdu.encoded(table.header, table.data)
+    return part
 
 
 FORMAT = Format(

@@ -8,10 +8,16 @@ from typing import Any
 from ...raster import Move
 
 TABLES = {"DP": "WCSDVARR", "D2IM": "D2IMARR"}  # distortion keywords, and their extensions
-_PIXEL_SIZES = {
-    **dict.fromkeys(("XPIXELSZ", "XPIXSZ", "PIXSCALE", "PIXSCAL1", "SECPIX", "SECPIX1"), 0),
-    **dict.fromkeys(("YPIXELSZ", "YPIXSZ", "PIXSCAL2", "SECPIX2"), 1),
-}
+# Cards that give a pixel's side. A number or a letter in the name says along which axis.
+_SIDE = re.compile(
+    r"[XY]?(PI?XE?L?_?(SZ|SIZE?|SCL|SCALE?)|SECPIX|SCALE|CCDSCALE|PXSCAL|PLATESCL)_?[12XY]?"
+)
+_PER_PIXEL = re.compile(
+    r"\b(arc-?sec(ond)?|asec|deg(ree)?|mas|um|micron)s? ?(/|per) ?pix", re.IGNORECASE
+)
+_AREAS = dict.fromkeys(("PIXAR_SR", "PIXAR_A2", "PIXAREA", "PIXELARE", "OMEGAPIX"), 1)
+_AREAS |= dict.fromkeys(("PPBEAM", "PIXPBEAM", "NPIXBEAM"), -1)
+_LINEAR = re.compile(r"(CD|PC|LTM)(?:00)?(\d)(?:_|00)(\d)([A-Z]?)")
 _SECTIONS = ("DATASEC", "TRIMSEC", "BIASSEC")
 
 
@@ -32,18 +38,22 @@ def _element(header: Any, i: int, j: int) -> float:
 def moved(old: Any, moves: Sequence[Move]) -> Any:
     header = old.copy()
     steps = dict(enumerate((move.step for move in moves), 1))
-    for key in old:
-        if (gain := _gain(key, steps)) != 1:
-            header[key] = float(old[key]) * gain
     systems = {m[1] for key in old if (m := re.fullmatch(r"C(?:RPIX|RVAL|DELT)\d([A-Z]?)", key))}
-    for number, move in enumerate(moves, 1):
+    in_matrix = {system for system in systems if _distorts_before_scaling(old, system)}
+    for card in old.cards:
+        key = card.keyword
+        gain = _gain(key, steps, in_matrix) or _size_gain(key, card.comment, steps)
+        if gain != 1 and (value := _number(old[key])) is not None:
+            header[key] = value * gain
+    for number, move in enumerate(moves[: old["NAXIS"] or None], 1):
         if move == Move():
             continue
         for system in systems:
             key = f"CRPIX{number}{system}"
             header[key] = _pixel(float(old.get(key, 0)), move)
             if not any(re.fullmatch(rf"CD(\d_\d{system}|\d{{6}})", key) for key in old):
-                header.setdefault(f"CDELT{number}{system}", move.step)
+                scale = f"PC{number}_{number}" if system in in_matrix else f"CDELT{number}"
+                header.setdefault(scale + system, move.step)
         if f"LTV{number}" in old or f"LTM{number}_{number}" in old:  # IRAF's detector pixels
             header[f"LTV{number}"] = _pixel(float(old.get(f"LTV{number}", 0)), move)
             header.setdefault(f"LTM{number}_{number}", 1 / move.step)
@@ -54,21 +64,47 @@ def moved(old: Any, moves: Sequence[Move]) -> Any:
     return header
 
 
-def _gain(key: str, steps: dict[int, float]) -> float:
-    """What a keyword's value is multiplied by."""
+def _distorts_before_scaling(header: Any, system: str) -> bool:
+    """wcslib applies such polynomials between PC and CDELT, so PC must take the change."""
+    kind = str(header.get(f"CTYPE1{system}"))[5:8]
+    distorted = kind in ("TPV", "TNX", "ZPX") or f"CQDIS1{system}" in header
+    scamp = kind == "TAN" and any(re.fullmatch(rf"PV[12]_([5-9]|\d\d){system}", k) for k in header)
+    rotated = "CROTA2" in header and not any(re.match(r"PC\d", key) for key in header)
+    return (distorted or scamp) and not rotated
+
+
+def _gain(key: str, steps: dict[int, float], in_matrix: set[str]) -> float | None:
+    """What the value of a keyword of the world coordinates is multiplied by."""
 
     def step(number: str | int) -> float:
         return steps.get(int(number), 1.0)
 
-    if match := re.fullmatch(r"CDELT(\d)[A-Z]?", key):
-        return step(match[1])
-    if match := re.fullmatch(r"(CD|PC|LTM)(?:00)?(\d)(?:_|00)(\d)[A-Z]?", key):
+    if match := re.fullmatch(r"CDELT(\d)([A-Z]?)", key):
+        return 1.0 if match[2] in in_matrix else step(match[1])
+    if match := _LINEAR.fullmatch(key):
         row, column = step(match[2]), step(match[3])
-        return {"CD": column, "PC": column / row, "LTM": 1 / row}[match[1]]
+        rest = 1 if match[4] in in_matrix else row  # what CDELT takes
+        return {"CD": column, "PC": column / rest, "LTM": 1 / row}[match[1]]
     if match := re.fullmatch(r"([AB])P?_(?:(\d+)_(\d+)|DMAX)", key):  # SIP gives offsets in pixels
         powers = step(1) ** int(match[2] or 0) * step(2) ** int(match[3] or 0)
         return powers / step(1 if match[1] == "A" else 2)
-    return step(_PIXEL_SIZES[key] + 1) if key in _PIXEL_SIZES else 1.0
+    return None
+
+
+def _size_gain(key: str, comment: str, steps: dict[int, float]) -> float:
+    """The same for a keyword that states a pixel's side or area, by its name or its unit."""
+    if key in _AREAS:
+        return (steps[1] * steps[2]) ** _AREAS[key]
+    if not (_SIDE.fullmatch(key) or _PER_PIXEL.search(comment)) or "/mm" in comment:
+        return 1.0
+    return steps[2 if key.startswith("Y") or key.endswith(("2", "Y")) else 1]
+
+
+def _number(value: object) -> float | None:
+    try:
+        return None if isinstance(value, bool) else float(str(value))
+    except ValueError:
+        return None
 
 
 def _pixel(old: float, move: Move) -> float:

@@ -6,25 +6,25 @@ take Dask arrays too.
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
-from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ....runtime.nodata import blockwise, with_nodata
-from ...orientation import turned_upright
+from ... import sidecars
+from ...orientation import flipped, turned_upright
 from ...raster import Move, Raster
 from ...registry import Format, check_claim
-from ...values import free_nodata, packed
+from ...values import as_stored
 from . import geo, imagej, ome, plain, samples, tags
 from .series import main_series, named_axes
 from .tags import finish
 
 if TYPE_CHECKING:
-    from tifffile import TiffFile
+    from tifffile import TiffFile, TiffPageSeries
 
+# Gives the pixels of a series in a file.
+Decode = Callable[[Path, "TiffPageSeries"], Any]
 _PLAIN_LIMIT = 2**32 - 2**25  # bytes of pixels that 32-bit offsets can reach
 
 
@@ -32,19 +32,18 @@ def read(path: Path) -> Raster:
     from tifffile import TiffFile
 
     with TiffFile(path) as tiff:
-        series = main_series(tiff)
-        check_claim(series.shape, series.dtype)
-        return raster_of(tiff, series.asarray())
+        return raster_of(path, tiff, _decoded)
 
 
-def raster_of(
-    tiff: "TiffFile", pixels: Any, decode: Callable[[Any], Any] = methodcaller("asarray")
-) -> Raster:
-    """The file's header round `pixels`, an array with the shape of `main_series(tiff)`.
+def _decoded(path: Path, series: "TiffPageSeries") -> np.ndarray:
+    check_claim(series.shape, series.dtype)
+    return series.asarray()
 
-    `decode` gives the array of another series, should the file keep its gaps in one.
-    """
+
+def raster_of(path: Path, tiff: "TiffFile", decode: Decode) -> Raster:
+    """The open file's image, with all that its header and its sidecars say."""
     series = main_series(tiff)
+    pixels = decode(path, series)
     page, (pixels, letters) = series.keyframe, named_axes(series, pixels)
     header = {"letters": letters, "compressed": page.compression != 1}
     if pixels.dtype == bool:
@@ -57,10 +56,31 @@ def raster_of(
         raster = imagej.read(raster, tiff.imagej_metadata or {}, page)
     elif series.kind == "shaped" and tiff.shaped_metadata:
         raster = plain.read(raster, tiff.shaped_metadata[0])
-    raster = samples.read(geo.read(raster, tiff, page, decode), page)
+    beside = sidecars.beside(path) or sidecars.Sidecars()
+    masks = [
+        _mask(path, other, decode)
+        for other in tiff.series
+        if other.keyframe.is_mask and not other.keyframe.is_reduced
+    ]
+    masks = masks[:1] or masks_beside(beside, decode)
+    raster = samples.read(geo.read(raster, geo.header_of(tiff, page), beside, masks), page)
     if raster.transform is None:  # map readers ignore the tag
         raster = turned_upright(raster, page.tags.valueof(274))
     return raster.squeezed()
+
+
+def masks_beside(beside: sidecars.Sidecars, decode: Decode = _decoded) -> list[Raster]:
+    from tifffile import TiffFile
+
+    if beside.mask is None:
+        return []
+    with TiffFile(beside.mask) as tiff:
+        return [_mask(beside.mask, main_series(tiff), decode)]
+
+
+def _mask(path: Path, series: "TiffPageSeries", decode: Decode) -> Raster:
+    pixels, letters = named_axes(series, decode(path, series))
+    return Raster(pixels.astype(np.uint8), "".join(letters))
 
 
 def write(path: Path, raster: Raster) -> None:
@@ -74,18 +94,20 @@ def write(path: Path, raster: Raster) -> None:
 def layout(raster: Raster, path: Path) -> tuple[Any, dict[str, Any]]:
     """The array to store, lazy if the pixels are, and the keywords for `tifffile.imwrite`."""
     raster = raster.squeezed()
-    storage = raster.storage if raster.format == "TIFF" else None
-    nodata = storage.blank if storage else free_nodata(raster)
-    encode = partial(packed, storage=storage) if storage else partial(with_nodata, nodata=nodata)
-    raster = replace(
-        raster, pixels=blockwise(encode, raster.pixels), storage=storage, nodata=nodata
-    )
+    if "cf" in raster.metadata and raster.transform:
+        raster = _as_gdal_shows(raster)
+    # Only GDAL and ImageJ know a packing in a TIFF, so other files hold the values themselves.
+    calibrated = "imagej" in raster.metadata and not raster.transform
+    packs = raster.format == "TIFF" or "geotiff" in raster.metadata
+    if not packs or (calibrated and ".ome." in path.name.lower()):
+        raster = replace(raster, storage=None)
+    raster = as_stored(raster)
 
     header, dialect = raster.metadata.get("tiff", {}), _dialect(raster, path)
     axes = _stored_axes(raster, dialect, header.get("letters", {}))
     stored = raster.arranged(axes.replace("S", "C"))
     options = tags.options(raster) | samples.options(raster, axes)
-    options["extratags"] += geo.tags(raster)
+    options["extratags"] += geo.tags(replace(raster, storage=None) if calibrated else raster)
     options |= {"ome": False, "bigtiff": stored.nbytes > _PLAIN_LIMIT, "byteorder": "<"}
     if header.get("compressed"):
         options |= {"compression": "zlib", "predictor": raster.dtype.itemsize < 8}
@@ -94,6 +116,16 @@ def layout(raster: Raster, path: Path) -> tuple[Any, dict[str, Any]]:
     if dialect == "imagej":
         return stored, options | imagej.options(raster, axes)
     return stored, options | plain.options(raster, axes)
+
+
+def _as_gdal_shows(raster: Raster) -> Raster:
+    """A dataset's map with north at the top, and with its times or levels as bands."""
+    assert raster.transform is not None
+    if raster.transform[4] > 0:
+        raster = flipped(raster)
+    if len(raster.axes) == 3:
+        raster = raster.with_axes("".join(a if a in "YX" else "C" for a in raster.axes))
+    return raster
 
 
 def _dialect(raster: Raster, path: Path) -> str:

@@ -1,129 +1,142 @@
-"""GeoTIFF: the transform, the coordinate system, nodata and GDAL's notes on the bands."""
+"""GeoTIFF: the place on the map, the gaps and the packing, from the tags and from sidecars."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ....runtime.extras import require
-from ....runtime.nodata import blockwise, with_gaps
-from ...epsg import is_geographic
+from ....runtime.nodata import blockwise, representable, with_gaps
+from ... import crs, geokeys
 from ...raster import Move, Raster, Storage, Transform
-from ...values import unpacked
+from ...sidecars import Sidecars
+from ...units import is_per_pixel
+from ...values import masked_where, with_packing
+from . import notes
 from .tags import raw
 
 if TYPE_CHECKING:
-    from xml.etree.ElementTree import Element
-
     from tifffile import TiffFile, TiffPage
 
-_SCALE, _TIE_POINTS, _MATRIX, _RPC = 33550, 33922, 34264, 50844
-_KEYS, _KEY_DOUBLES, _KEY_TEXT, _NOTES, _NODATA = 34735, 34736, 34737, 42112, 42113
-_ASCII, _SHORT, _DOUBLE = 2, 3, 12
-_TYPES = {_KEYS: _SHORT, _KEY_TEXT: _ASCII, _NOTES: _ASCII, _NODATA: _ASCII}
-_MODEL, _RASTER_TYPE, _GEOGRAPHIC, _PROJECTED, _LINEAR_UNIT = 1024, 1025, 2048, 3072, 3076
-_USER_DEFINED = 32767
+Header = dict[int, Any]
+
+_SCALE, _TIE_POINTS, _MATRIX, _RPC, _NOTES, _NODATA = 33550, 33922, 34264, 50844, 42112, 42113
+_ASCII, _DOUBLE = 2, 12
+_TYPES = dict.fromkeys((_SCALE, _TIE_POINTS, _MATRIX, _RPC), _DOUBLE)
+_TYPES |= geokeys.TYPES | {_NOTES: _ASCII, _NODATA: _ASCII}
 
 
-def read(
-    raster: Raster, tiff: "TiffFile", page: "TiffPage", decode: Callable[[Any], Any]
-) -> Raster:
-    header: dict[int, Any] = {
+def header_of(tiff: "TiffFile", page: "TiffPage") -> Header:
+    return {
         code: raw(tiff, page, code).rstrip(b"\0")
-        if _TYPES.get(code) == _ASCII
+        if kind == _ASCII
         else tuple(np.ravel(page.tags[code].value).tolist())
-        for code in (_SCALE, _TIE_POINTS, _MATRIX, _RPC, _KEYS, _KEY_DOUBLES, _KEY_TEXT, _NOTES)
+        for code, kind in _TYPES.items()
         if code in page.tags
     }
+
+
+def nodata_of(header: Header) -> float | None:
     # tifffile's own `nodata` is 0 whenever it cannot cast the text.
-    text = str(page.tags.valueof(_NODATA, "")).strip().replace(",", ".")
-    nodata = (int(text) if text.lstrip("-").isdecimal() else float(text)) if text else None
-    if storage := _storage(header, raster, nodata):
-        pixels = blockwise(partial(unpacked, storage=storage), raster.pixels)
-        raster = replace(raster, pixels=pixels, storage=storage)
-    else:
-        raster = replace(raster, pixels=with_gaps(raster.pixels, nodata), nodata=nodata)
-    raster = _with_mask_page(raster, tiff, decode)
-    if transform := _transform(header):
-        placed = Raster.georeferenced(raster.pixels, transform, axes=raster.axes)
-        crs, unit = _system(header)
-        raster = replace(raster, transform=transform, spacing=placed.spacing, crs=crs, unit=unit)
-        header = {
-            c: value for c, value in header.items() if c not in (_SCALE, _TIE_POINTS, _MATRIX)
-        }
-    return replace(raster, metadata={**raster.metadata, "geotiff": header}) if header else raster
+    text = header.get(_NODATA, b"").decode().strip().replace(",", ".")
+    return (int(text) if text.lstrip("-").isdecimal() else float(text)) if text else None
 
 
-def _with_mask_page(raster: Raster, tiff: "TiffFile", decode: Callable[[Any], Any]) -> Raster:
-    """GDAL may keep gaps in a page of their own, which is 0 there."""
-    masks = [s for s in tiff.series if s.keyframe.is_mask and not s.keyframe.is_reduced]
-    if not masks:
-        return raster
-    layer = Raster((decode(masks[0]) == 0).astype(np.uint8), "YX")
-    gaps = np.broadcast_to(layer.arranged(raster.axes), raster.shape)
-    masked = np.ma if isinstance(raster.pixels, np.ndarray) else require("dask.array.ma", "large")
-    return replace(raster, pixels=masked.masked_where(gaps, raster.pixels))
+def read(raster: Raster, header: Header, beside: Sidecars, masks: Sequence[Raster]) -> Raster:
+    """The image with all that is declared of it. Each of `masks` is 0 in the gaps."""
+    about = notes.parse(header.get(_NOTES), beside.notes)
+    bands = raster.sizes["C"]
+    nodata = [beside.nodata.get(band, nodata_of(header)) for band in range(bands)]
+    packing = notes.packing(about, bands) or _height_packing(header, bands)
+    has_legend = beside.legend or beside.palette is not None or notes.declare_classes(about)
+    raster = replace(
+        raster,
+        value_unit=notes.unit(about),
+        per_pixel=is_per_pixel(notes.unit(about)),
+        classes=bool(has_legend) and bands == 1 and raster.dtype.kind != "f",
+        palette=beside.palette if bands == 1 else None,
+    )
+    raster = _with_gaps(raster, nodata, notes.empty_colour(about), masks)
+    if packing:
+        raster = with_packing(raster, Storage(raster.dtype, packing[0], packing[1], raster.nodata))
+
+    header = {code: value for code, value in header.items() if code not in (_NOTES, _NODATA)}
+    header |= {_NOTES: notes.serialised(about)} if len(about) else {}
+    transform = _usable(beside.transform) or _transform(header) or _usable(beside.world)
+    if beside.system:
+        header = geokeys.with_system(header, beside.system)
+    if beside.camera:
+        header.setdefault(_RPC, beside.camera)
+    if transform:
+        header = {c: v for c, v in header.items() if c not in (_SCALE, _TIE_POINTS, _MATRIX)}
+        spacing = Raster.georeferenced(raster.pixels, transform, axes=raster.axes).spacing
+        system = geokeys.system(header) | (crs.described(beside.system) if beside.system else {})
+        raster = replace(raster, transform=transform, spacing=spacing, **system)
+    elif beside.control_points:
+        points = np.reshape(beside.control_points, (-1, 6))
+        points[:, :2] += geokeys.corner(header)
+        header[_TIE_POINTS] = tuple(points.ravel().tolist())
+    found = {"geotiff": header, "legend": beside.legend, "placed": {_TIE_POINTS, _RPC} & {*header}}
+    return replace(raster, metadata={**raster.metadata, **{k: v for k, v in found.items() if v}})
 
 
-def _keys(header: Mapping[int, Any]) -> dict[int, int]:
-    """The keys that hold their value in place."""
-    entries = np.reshape(header.get(_KEYS, ()), (-1, 4))[1:].tolist()
-    return {key: value for key, location, _, value in entries if location == 0}
+def _with_gaps(
+    raster: Raster, nodata: list[float | None], colour: list[float], masks: Sequence[Raster]
+) -> Raster:
+    gaps = [np.broadcast_to(mask.arranged(raster.axes) == 0, raster.shape) for mask in masks]
+    shared = nodata[0] if len({str(value) for value in nodata}) == 1 else None
+    if shared is None and any(value is not None for value in nodata):
+        gaps.append(_equals(raster, nodata))
+    if len(colour) == len(nodata) > 1:
+        everywhere = _equals(raster, colour).all(raster.axes.index("C"), keepdims=True)
+        gaps.append(np.broadcast_to(everywhere, raster.shape))
+    pixels = with_gaps(raster.pixels, shared)
+    for marked in gaps:
+        pixels = masked_where(marked, pixels)
+    if gaps and shared is None and raster.dtype.kind == "f":
+        shared = np.nan
+    return replace(raster, pixels=pixels, nodata=shared)
 
 
-def _system(header: Mapping[int, Any]) -> tuple[str | None, str | None]:
-    """The coordinate system's code and its unit."""
-    keys = _keys(header)
-    geographic = keys.get(_MODEL) == 2
-    code = keys.get(_GEOGRAPHIC if geographic else _PROJECTED, 0)
-    unit = "degree" if geographic else {9001: "m", 9002: "ft"}.get(keys.get(_LINEAR_UNIT, 0))
-    return f"EPSG:{code}" if 0 < code < _USER_DEFINED else None, unit
+def _equals(raster: Raster, values: Sequence[float | None]) -> Any:
+    """True where each band holds its own value."""
+    held = [representable(value, raster.dtype) for value in values]
+    along = [-1 if axis == "C" else 1 for axis in raster.axes]
+    marks = np.array([0 if value is None else value for value in held], raster.dtype)
+    usable = np.reshape([value is not None for value in held], along)
+    return (blockwise(np.ma.getdata, raster.pixels) == marks.reshape(along)) & usable
 
 
-def _corner(header: Mapping[int, Any]) -> float:
-    """The raster coordinate of the outer corner: PixelIsPoint puts 0 at the first centre."""
-    return -0.5 if _keys(header).get(_RASTER_TYPE) == 2 else 0.0
+def _height_packing(header: Header, bands: int) -> tuple[float, float] | None:
+    """With a vertical system, the third terms of the scale and of the tie point pack heights."""
+    scale, point = header.get(_SCALE, ()), header.get(_TIE_POINTS, ())
+    if bands > 1 or len(scale) < 3 or len(point) < 6 or not geokeys.has_heights(header):
+        return None
+    return (scale[2], point[5] - point[2] * scale[2]) if scale[2] else None
 
 
-def _transform(header: Mapping[int, Any]) -> Transform | None:
+def _transform(header: Header) -> Transform | None:
     if _SCALE in header and len(header.get(_TIE_POINTS, ())) >= 6:
         (a, e, *_), (column, row, _, x, y, *_) = header[_SCALE], header[_TIE_POINTS]
-        b, d, e = 0.0, 0.0, -e
+        b, d, e = 0.0, 0.0, -abs(e)  # writers disagree on the sign, so GDAL ignores it
         c, f = x - column * a, y - row * e
     elif len(header.get(_MATRIX, ())) == 16:
         a, b, _, c, d, e, _, f = header[_MATRIX][:8]
     else:
         return None
-    corner = _corner(header)
-    placed = (a, b, c + (a + b) * corner, d, e, f + (d + e) * corner)
-    return placed if np.isfinite(placed).all() and a * e != b * d else None
+    corner = geokeys.corner(header)
+    return _usable((a, b, c + (a + b) * corner, d, e, f + (d + e) * corner))
 
 
-def _notes(header: Mapping[int, Any]) -> "Element":
-    from xml.etree import ElementTree
-
-    return ElementTree.fromstring(header.get(_NOTES, b"<GDALMetadata/>"))
-
-
-def _storage(header: Mapping[int, Any], raster: Raster, nodata: float | None) -> Storage | None:
-    """The scale and offset that all bands share, if they do."""
-    if _NOTES not in header:
+def _usable(transform: Transform | None) -> Transform | None:
+    if transform is None or not np.isfinite(transform).all():
         return None
-    notes, packing = _notes(header), []
-    for role, default in (("scale", 1.0), ("offset", 0.0)):
-        given = [float(item.text or default) for item in notes if item.get("role") == role]
-        packing.append({*given, *[default] * (raster.sizes["C"] - len(given))})
-    (slope, *slopes), (intercept, *intercepts) = packing
-    if slopes or intercepts or not slope or (slope, intercept) == (1, 0):
-        return None
-    return Storage(raster.dtype, slope, intercept, nodata)
+    return transform if transform[0] * transform[4] != transform[1] * transform[3] else None
 
 
-def follow(header: dict[int, Any], moves: Mapping[str, Move]) -> dict[int, Any]:
+def follow(header: Header, moves: Mapping[str, Move]) -> Header:
     """Move control points and the rational camera model; the transform is the raster's own."""
-    moved, corner = dict(header), _corner(header)
+    moved, corner = dict(header), geokeys.corner(header)
     if _TIE_POINTS in header:
         points = np.reshape(header[_TIE_POINTS], (-1, 6)).astype(float)
         for column, move in enumerate((moves["X"], moves["Y"])):
@@ -141,39 +154,27 @@ def follow(header: dict[int, Any], moves: Mapping[str, Move]) -> dict[int, Any]:
 def tags(raster: Raster) -> list[tuple[Any, ...]]:
     """The extra tags of an image whose pixels are already as they will be stored."""
     header = dict(raster.metadata.get("geotiff", {}))
-    if raster.crs and raster.crs != _system(header)[0]:
-        header = {
-            code: value for code, value in header.items() if code not in (_KEY_DOUBLES, _KEY_TEXT)
-        }
-        header[_KEYS] = _keys_for(int(raster.crs.removeprefix("EPSG:")))
+    if raster.crs != geokeys.system(header)["crs"] or geokeys.KEYS not in header:
+        same = crs.described(raster.wkt)["crs"] == raster.crs
+        if system := (raster.wkt if same else None) or raster.crs:
+            header = geokeys.with_system(header, system)
     if raster.transform is not None:
-        (a, b, c, d, e, f), corner = raster.transform, _corner(header)
+        (a, b, c, d, e, f), corner = raster.transform, geokeys.corner(header)
         c, f = c - (a + b) * corner, f - (d + e) * corner
         if b == d == 0 and a > 0 > e:
-            header |= {_SCALE: (a, -e, 0), _TIE_POINTS: (0, 0, 0, c, f, 0)}
+            scale, offset = _height_terms(header, raster)
+            header |= {_SCALE: (a, -e, scale), _TIE_POINTS: (0, 0, 0, c, f, offset)}
         else:
             header[_MATRIX] = (a, b, 0, c, d, e, 0, f, *[0] * 7, 1)
-    if _NOTES in header:
-        header[_NOTES] = _updated_notes(header, raster)
+    header[_NOTES] = notes.updated(header.get(_NOTES), raster)
     if raster.nodata is not None:
         header[_NODATA] = str(np.asarray(raster.nodata).item()).removesuffix(".0").encode()
-    return [(code, _TYPES.get(code, _DOUBLE), len(v), v, True) for code, v in header.items()]
+    return [
+        (code, _TYPES[code], len(value), value, True) for code, value in header.items() if value
+    ]
 
 
-def _keys_for(code: int) -> tuple[int, ...]:
-    model, key = (2, _GEOGRAPHIC) if is_geographic(f"EPSG:{code}") else (1, _PROJECTED)
-    return (1, 1, 0, 3, _MODEL, 0, 1, model, _RASTER_TYPE, 0, 1, 1, key, 0, 1, code)
-
-
-def _updated_notes(header: Mapping[int, Any], raster: Raster) -> bytes:
-    from xml.etree import ElementTree
-
-    notes, storage = _notes(header), raster.storage
-    for item in list(notes):
-        role = item.get("role")
-        if storage and role in ("scale", "offset"):
-            item.text = repr(storage.slope if role == "scale" else storage.intercept)
-        about_band = raster.metadata.get("derived") and "sample" in item.attrib
-        if about_band or item.get("name", "").startswith("STATISTICS_"):
-            notes.remove(item)
-    return ElementTree.tostring(notes, "unicode").encode()
+def _height_terms(header: Header, raster: Raster) -> tuple[float, float]:
+    if raster.sizes["C"] > 1 or not geokeys.has_heights(header):
+        return 0, 0
+    return (raster.storage.slope, raster.storage.intercept) if raster.storage else (1, 0)

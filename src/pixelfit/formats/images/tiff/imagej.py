@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ... import units
-from ...raster import Move, Raster
+from ...raster import Move, Raster, Storage
+from ...values import with_packing
 
 if TYPE_CHECKING:
     from tifffile import TiffPage
@@ -15,6 +16,7 @@ _STRUCTURE = ("images", "channels", "slices", "frames", "hyperstack", "axes")
 _CALIBRATION = ("unit", "yunit", "zunit", "spacing")
 _BINARY = ("Info", "Labels", "Ranges", "LUTs", "Plot", "ROI", "Overlays", "Properties")
 _ABOUT_VALUES = ("min", "max", "Ranges", "LUTs", "colormap", "cf", "c0", "c1", "c2", "c3", "c4")
+_STRAIGHT_LINE = 0  # the calibration function `c0 + c1 * stored`
 
 
 def read(raster: Raster, header: dict[str, Any], page: "TiffPage") -> Raster:
@@ -27,6 +29,10 @@ def read(raster: Raster, header: dict[str, Any], page: "TiffPage") -> Raster:
     kept = {key: value for key, value in header.items() if key not in _STRUCTURE + _CALIBRATION}
     if page.colormap is not None:
         kept["colormap"] = page.colormap
+    if header.get("cf") == _STRAIGHT_LINE and header.get("c1") and raster.dtype.kind != "f":
+        storage = Storage(raster.dtype, kept.pop("c1"), kept.pop("c0", 0))
+        raster = with_packing(raster, storage)
+        del kept["cf"]
     return replace(raster, spacing=spacing, unit=unit, metadata={**raster.metadata, "imagej": kept})
 
 
@@ -54,7 +60,11 @@ def options(raster: Raster, axes: str) -> dict[str, Any]:
     header = dict(raster.metadata.get("imagej", {}), axes=axes)
     if raster.metadata.get("derived"):
         header = {key: value for key, value in header.items() if key not in _ABOUT_VALUES}
-    chosen = {"imagej": True, "description": None, "colormap": header.pop("colormap", None)}
+    if storage := raster.storage:
+        header |= {"cf": _STRAIGHT_LINE, "c0": storage.intercept, "c1": storage.slope}
+    chosen: dict[str, Any] = {"imagej": True, "description": None}
+    if "colormap" in header:
+        chosen["colormap"] = header.pop("colormap")
     spacing = {"X": 1.0, "Y": 1.0, **raster.spacing}
     if raster.unit or set(spacing.values()) != {1}:
         header["unit"] = raster.unit or "pixel"

@@ -5,27 +5,59 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ... import units
-from ...raster import Move, Raster
+from ...raster import Microscope, Move, Raster
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
 _TYPES = {"float32": "float", "float64": "double"}
+_IMMERSIONS = {"Oil": 1.515, "Water": 1.333, "WaterDipping": 1.333, "Glycerol": 1.47, "Air": 1.0}
 
 
 def read(raster: Raster, xml: str) -> Raster:
-    pixels = _parse(xml)[1]
+    root, pixels = _parse(xml)
     sizes = {
         axis: (float(size), units.standard(pixels.get(f"PhysicalSize{axis}Unit", "µm")))
         for axis in "XYZ"
         if float(size := pixels.get(f"PhysicalSize{axis}", 0)) > 0
     }
-    raster = replace(raster, metadata={**raster.metadata, "ome": xml})
+    metadata = {**raster.metadata, "ome": xml}
+    raster = replace(raster, metadata=metadata, microscope=_microscope(root, pixels))
     if not sizes:
         return raster
     unit = next(iter(sizes.values()))[1]
     spacing = {axis: size * (units.factor(own, unit) or 1) for axis, (size, own) in sizes.items()}
     return replace(raster, spacing=spacing, unit=unit)
+
+
+def _microscope(root: "Element", pixels: "Element") -> Microscope | None:
+    used = next((e.attrib for e in root.findall("{*}Image/{*}ObjectiveSettings")), {})
+    objectives = [e.attrib for e in root.findall("{*}Instrument/{*}Objective")]
+    named = [objective for objective in objectives if objective.get("ID") == used.get("ID")]
+    objective = next(iter(named or (objectives if len(objectives) == 1 else ())), {})
+    channels = [e.attrib for e in pixels.findall("{*}Channel")]
+    modes = [channel["AcquisitionMode"] for channel in channels if "AcquisitionMode" in channel]
+    found = Microscope(
+        na=_positive(objective.get("LensNA")),
+        immersion=_positive(used.get("RefractiveIndex"))
+        or _IMMERSIONS.get(objective.get("Immersion", "")),
+        confocal=any("Confocal" in mode for mode in modes) if {*modes} - {"Other"} else None,
+        emission=_wavelengths(channels, "EmissionWavelength"),
+        excitation=_wavelengths(channels, "ExcitationWavelength"),
+    )
+    return None if found == Microscope() else found
+
+
+def _wavelengths(channels: list[dict[str, str]], name: str) -> tuple[float | None, ...]:
+    nanometres: list[float | None] = []
+    for channel in channels:
+        length, gain = _positive(channel.get(name)), units.factor(channel.get(f"{name}Unit"), "nm")
+        nanometres += [length and length * (gain or 1)] * int(channel.get("SamplesPerPixel", 1))
+    return tuple(nanometres) if any(nanometres) else ()
+
+
+def _positive(text: str | None) -> float | None:
+    return float(text) if text and float(text) > 0 else None
 
 
 def follow(xml: str, moves: Mapping[str, Move]) -> str:

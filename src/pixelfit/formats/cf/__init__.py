@@ -1,0 +1,1 @@
+"""The CF conventions, which NetCDF files, Zarr stores and xarray share."""

@@ -1,0 +1,16 @@
+"""NetCDF, a block at a time."""
+
+from pathlib import Path
+
+from ..images import netcdf
+from ..raster import Raster
+from .blocks import Restage, loader
+from .result import Result, Work
+
+
+def open_raster(path: Path, restage: Restage) -> Raster:
+    return netcdf.read(path, loader(path, "NetCDF", restage))
+
+
+def write(path: Path, result: Result, work: Work) -> None:
+    netcdf.write_blocks(path, result.header, result.pieces, work.in_order)
