@@ -100,7 +100,7 @@ def test_odd_shapes_scales_and_masks(seed):
 def test_counts_are_kept_in_an_integer_array(lazy):
     counts = np.random.default_rng(0).poisson(1, (48, 48)).astype(np.uint16)
     result = pf.upscale(da.from_array(counts) if lazy else counts, 2, keep_flux=True)
-    assert int(result.sum()) == pytest.approx(counts.sum(), rel=0.01)
+    assert int(result.sum(dtype=int)) == pytest.approx(counts.sum(dtype=int), rel=0.01)
 
 
 def test_an_island_in_nodata_has_error_bars():

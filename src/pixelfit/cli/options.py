@@ -1,6 +1,8 @@
 """The options that several commands share."""
 
+from contextlib import suppress
 from enum import StrEnum
+from math import inf
 from pathlib import Path
 from sys import float_info
 from typing import Annotated
@@ -78,3 +80,16 @@ def numbers_or_file(option: str, text: str, least: float) -> float | tuple[float
 
 def parse_noise(text: str) -> str | float | tuple[float, ...] | Path:
     return "auto" if text.lower() == "auto" else numbers_or_file("--noise", text, 0)
+
+
+def parse_bounds(text: str) -> str | tuple[float | None, ...] | None:
+    """Bounds on values: "auto", "none", or "LOW,HIGH" with nothing or "none" for an open side."""
+    words = [word.strip().lower() for word in text.split(",")]
+    if words in (["auto"], ["none"]):
+        return "auto" if words == ["auto"] else None
+    with suppress(ValueError):
+        low, high = (None if word in ("", "none") else float(word) for word in words)
+        if (-inf if low is None else low) < (inf if high is None else high):
+            return low, high
+    advice = f"{text!r} must be auto, none, or LOW,HIGH as in 0,1; '0,' leaves the top open"
+    raise BadParameter(advice, param_hint="--bounds")

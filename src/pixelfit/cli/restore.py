@@ -23,6 +23,7 @@ from .options import (
     Workers,
     checked_numbers,
     numbers_or_file,
+    parse_bounds,
     parse_noise,
 )
 
@@ -32,6 +33,17 @@ class SamplingName(StrEnum):
     bicubic = "bicubic"
     area = "area"
     decimate = "decimate"
+
+
+class DtypeName(StrEnum):
+    float32 = "float32"
+    float64 = "float64"
+    uint8 = "uint8"
+    uint16 = "uint16"
+    uint32 = "uint32"
+    int8 = "int8"
+    int16 = "int16"
+    int32 = "int32"
 
 
 Scale = Annotated[
@@ -52,6 +64,25 @@ MaxDistance = Annotated[
 Psf = Annotated[
     str,
     Option(metavar="FILE|SIGMA", help="The blur: an image of it, or a Gaussian's sigma in pixels."),
+]
+Bounds = Annotated[
+    str,
+    Option(
+        metavar="auto|none|LOW,HIGH",
+        help="The least and the most that a value can be; '0,' leaves the top open.",
+    ),
+]
+Dtype = Annotated[
+    DtypeName | None,
+    Option(metavar="TYPE", help="The result's type, such as float32. [default: the input's]"),
+]
+Classes = Annotated[
+    bool | None,
+    Option(
+        "--classes/--no-classes",
+        help="Whether the values name classes. [default: as the file says]",
+        show_default=False,
+    ),
 ]
 Report = Annotated[
     Path | None, Option(metavar="FILE", help="Also write an HTML page that compares the two.")
@@ -79,6 +110,9 @@ def upscale(
     method: Method = MethodName.patch,
     effort: Effort = EffortName.balanced,
     noise: Noise = "auto",
+    bounds: Bounds = "auto",
+    dtype: Dtype = None,
+    classes: Classes = None,
     std: Std = None,
     report: Report = None,
     ending: Ending = None,
@@ -104,6 +138,9 @@ def denoise(
     method: Method = MethodName.patch,
     effort: Effort = EffortName.balanced,
     noise: Noise = "auto",
+    bounds: Bounds = "auto",
+    dtype: Dtype = None,
+    classes: Classes = None,
     std: Std = None,
     report: Report = None,
     ending: Ending = None,
@@ -128,6 +165,9 @@ def fill(
     method: Method = MethodName.patch,
     effort: Effort = EffortName.balanced,
     noise: Noise = "auto",
+    bounds: Bounds = "auto",
+    dtype: Dtype = None,
+    classes: Classes = None,
     std: Std = None,
     report: Report = None,
     ending: Ending = None,
@@ -150,6 +190,9 @@ def deblur(
     method: Method = MethodName.patch,
     effort: Effort = EffortName.balanced,
     noise: Noise = "auto",
+    bounds: Bounds = "auto",
+    dtype: Dtype = None,
+    classes: Classes = None,
     std: Std = None,
     report: Report = None,
     ending: Ending = None,
@@ -177,6 +220,7 @@ def _restore(name: Any, **given: Any) -> None:
     """Sort a command's options into where results go, how to work, and the task's own keywords."""
     given = {key: v.value if isinstance(v, StrEnum) else v for key, v in given.items()}
     given |= {"noise": parse_noise(given["noise"]), "missing": given.pop("mask", None)}
+    given["bounds"] = parse_bounds(given["bounds"])
     if given.pop("quiet"):
         hush()
     from ..pipelines.batch import restore_all

@@ -10,13 +10,16 @@ from ..estimation.noise.stopband import with_stopped_noise
 from ..methods.base import Restorer
 from ..observation.blur import Blur
 from ..observation.gaps import DEEP, near, smooth_guess
+from ..observation.inversion import inside
 from ..observation.model import Observation
 from ..observation.noise import Noise, NoiseModel
 from ..runtime.filters import gaussian_blur
 from ..runtime.tiles import Region, within
+from .limits import Limits
 from .plan import Plan
+from .rounding import Rounding, cast
 from .source import Source
-from .units import Units, rounded_keeping_sums
+from .units import Units
 
 if TYPE_CHECKING:
     from ..uncertainty import ErrorModel
@@ -39,6 +42,7 @@ class Observer:
     plan: Plan
     units: Units
     noise: NoiseModel | None  # in normalised units
+    limits: Limits | None = None
 
     @classmethod
     def fit(cls, plan: Plan, samples: Sequence[Source]) -> "Observer":
@@ -56,7 +60,7 @@ class Observer:
         observations = list(map(exact.observe, samples))
         model = estimate_noise_model(observations)
         if any(isinstance(step, Blur) for step in plan.operator.steps):
-            model = with_stopped_noise(model, observations, gain * (plan.dtype.kind != "f"))
+            model = with_stopped_noise(model, observations, gain * (plan.given_dtype.kind != "f"))
         return cls(plan, units, model if plan.sampling.is_identity else model.doubted())
 
     @property
@@ -68,13 +72,19 @@ class Observer:
         """With units that make normalised values so many times smaller."""
         gains = np.full(len(self.units.scale), 1 / factor)
         noise = None if self.noise is None else self.noise.rescaled(gains, 0 * gains)
-        return Observer(self.plan, replace(self.units, scale=self.units.scale * factor), noise)
+        return replace(
+            self, units=replace(self.units, scale=self.units.scale * factor), noise=noise
+        )
 
     def observe(self, block: Source, backdrop: np.ndarray | None = None) -> Observation:
         """The observation of a block of one volume, whose deep holes `backdrop` fills."""
-        plan, known = self.plan, np.ascontiguousarray(block.known()[0])
+        plan, known = self.plan, np.ascontiguousarray(block.ordinary()[0])
         values, void = self.units.normalise(block.pixels[0], known), None if plan.fills else ~known
+        bounds = None
+        if self.limits is not None:
+            bounds = self.units.normalise_bounds(self.limits.around(block.pixels[0], known))
         if plan.robust:
+            void = ~block.known()[0]
             from ..estimation.outliers.find import find_outliers
 
             known &= ~find_outliers(smooth_guess(values, known), known, plan.layout.temporal)
@@ -100,6 +110,7 @@ class Observer:
             temporal=plan.layout.temporal,
             robust=plan.robust,
             void=void,
+            bounds=bounds,
         )
 
 
@@ -108,13 +119,16 @@ class Job:
     observer: Observer
     restorer: Restorer
     errors: "ErrorModel | None"
+    rounding: Rounding
 
     @classmethod
     def fit(cls, plan: Plan, samples: Sequence[Source]) -> "Job":
         """Estimate, once, everything that all tiles share."""
         observer = Observer.fit(plan, samples)
+        observer = replace(observer, limits=Limits.fit(plan, samples, observer.noise_in_data_units))
         observations = list(map(observer.observe, samples))
-        job = cls(observer, plan.method.fit(observations, plan.effort), None)
+        restorer = plan.method.fit(observations, plan.effort)
+        job = cls(observer, restorer, None, Rounding.fit(plan, samples))
         if not plan.return_std:
             return job
         from ..uncertainty import calibrate
@@ -126,9 +140,12 @@ class Job:
         return replace(self, observer=replace(self.observer, plan=plan))
 
     def estimate(self, observation: Observation) -> np.ndarray:
-        """The method's result in normalised units, shot by shot."""
+        """The method's result in normalised units, inside the bounds."""
         if observation.is_exact and observation.known is None:
             return observation.values
+        return inside(observation, self._by_shots(observation))
+
+    def _by_shots(self, observation: Observation) -> np.ndarray:
         if not observation.temporal:
             return self.restorer(observation)
         from ..motion.cuts import shots
@@ -146,15 +163,16 @@ class Job:
         `backdrop` is the window's coarse fill, in normalised units: see `pyramid.backdrop`.
         """
         plan, units = self.observer.plan, self.observer.units
-        window, gain = block.region, 1 / plan.growth if plan.keep_flux else 1.0
+        window = block.region
         sampling = plan.sampling.crop(window[1:])
         inner = (slice(None), *within(plan.span(core), plan.span(window))[1:])
         given = block.known()[0]
         if backdrop is None and not given.any():  # the empty parts of a mosaic cost nothing
             kept = sampling.replicate(np.ma.getdata(block.pixels)[0])[inner][None]
             unknown = None if self.errors is None else np.zeros(kept.shape, plan.std_dtype)
-            return Restored(kept.astype(plan.dtype), np.ones(kept.shape, bool), unknown)
-        if (excess := units.peak(block.pixels[0], given) / _LARGEST) > 1:
+            return Restored(cast(kept, plan.dtype), np.ones(kept.shape, bool), unknown)
+        ordinary = block.ordinary()[0]
+        if (excess := units.peak(block.pixels[0], ordinary) / _LARGEST) > 1:
             wider = replace(self, observer=self.observer.widened(2 * excess))
             return wider.run(block, core, None if backdrop is None else backdrop / (2 * excess))
         observation = self.observer.observe(block, backdrop)
@@ -166,29 +184,30 @@ class Job:
             if plan.fills
             else ~sampling.replicate(given)[inner]
         )
-        if plan.keep_flux and plan.dtype.kind != "f":
-            shares = units.restore(estimate[inner], np.dtype(float), gain) * ~gaps
-            pixels = rounded_keeping_sums(shares, plan.dtype, (1, *sampling.scales))
-        else:
-            pixels = units.restore(estimate[inner], plan.dtype, gain)
-
-        untouched = gaps
+        limits, original = self.observer.limits, np.ma.getdata(block.pixels)[0]
+        assert limits is not None
+        bounds = limits.around(original, ordinary)
+        pixels, rounding = self.rounding.stored(units.restore(estimate), inner, bounds, plan, core)
+        if not plan.robust and (extreme := given & ~ordinary).any():  # they stay where they are
+            kept = limits.firm.clip(sampling.replicate(original)[inner]) * plan.gain
+            np.copyto(pixels, cast(kept, plan.dtype), where=sampling.replicate(extreme)[inner])
         trusted = given if observation.known is None else given & observation.known
+        untouched = gaps
         if observation.is_direct:
-            untouched = gaps | (trusted & (observation.noise.std == 0))[inner]
+            exact = (trusted if plan.robust else given) & (observation.noise.std == 0)
+            untouched = gaps | exact[inner]
         if untouched.any():
-            np.copyto(
-                pixels, sampling.replicate(np.ma.getdata(block.pixels)[0])[inner], where=untouched
-            )
+            kept = cast(sampling.replicate(original)[inner], plan.dtype)
+            np.copyto(pixels, kept, where=untouched)
 
         if self.errors is None:
             return Restored(pixels[None], gaps[None], None)
         coarse_std = None
         if backdrop is not None:  # what the backdrop supplied was never measured
             observation, coarse_std = replace(observation, known=trusted), backdrop[len(given) :]
-        std = self.errors(observation, estimate, coarse_std)[inner] * (units.scale * gain)
+        std = self.errors(observation, estimate, coarse_std)[inner] * (units.scale * plan.gain)
         if plan.dtype.kind != "f":
-            std = np.sqrt(std**2 + (std > 0) / 12)  # rounding is an error too
+            std = np.sqrt(std**2 + (std > 0) * rounding)
         return Restored(pixels[None], gaps[None], std.astype(plan.std_dtype)[None])
 
 

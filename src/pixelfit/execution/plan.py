@@ -6,7 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from ..methods import classes
 from ..methods.base import Effort, Method, Outline
+from ..observation.bounds import Bounds
 from ..observation.noise import NoiseModel
 from ..observation.operator import Operator
 from ..observation.sampling import Sampling
@@ -18,7 +20,8 @@ from .layout import Layout
 class Plan:
     layout: Layout
     extent: tuple[int, ...]  # (B, Z, Y, X) of the input
-    dtype: np.dtype
+    given_dtype: np.dtype
+    asked_dtype: np.dtype | None
     operator: Operator
     noise: NoiseModel | Literal["auto"] | None  # None: the source has it, pixel by pixel
     spacing: tuple[float, ...]
@@ -30,6 +33,13 @@ class Plan:
     robust: bool
     return_std: bool
     keep_flux: bool
+    bounds: Bounds | Literal["auto"]  # of the result
+    classes: bool
+
+    @property
+    def dtype(self) -> np.dtype:
+        """That of the result."""
+        return self.given_dtype if self.asked_dtype is None else self.asked_dtype
 
     @cached_property
     def sampling(self) -> Sampling:
@@ -38,6 +48,8 @@ class Plan:
     @cached_property
     def reach(self) -> tuple[int, ...]:
         """The margin that a tile needs along B, Z, Y and X, in input pixels."""
+        if self.classes:
+            return (0, *classes.reach(self.extent[1:], self.layout.temporal))
         outline = Outline(self.extent[1:], self.operator, self.layout.temporal, self.effort)
         return (0, *self.method.reach(outline))
 
@@ -45,6 +57,11 @@ class Plan:
     def growth(self) -> float:
         """The result's pixels for each one of the input."""
         return float(np.prod(self.sampling.scales))
+
+    @property
+    def gain(self) -> float:
+        """What multiplies the result's levels."""
+        return 1 / self.growth if self.keep_flux else 1.0
 
     @property
     def std_dtype(self) -> np.dtype:

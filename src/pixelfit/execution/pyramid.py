@@ -1,5 +1,6 @@
 """Wide holes are filled from coarse to fine, across tiles, for every method."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from ..runtime.grids import mapped, regular_grid
 from ..runtime.tiles import Region, grown, sides_for, within
 from .executor import Executor
 from .job import Job, Observer
+from .limits import Limits
 from .plan import Plan
 from .source import Source, with_channels
 from .units import Units
@@ -34,7 +36,14 @@ def _is_far_from_data(core: Region, block: Source) -> bool:
 
 def halved(executor: Executor, source: Source, job: Any) -> Any:
     """The next level: normalised means of 2 x 2 (x 2) pixels, and NaN where unknown."""
-    extent, like = _halved_extent(source.extent), np.empty(source.like.shape, np.float32)
+    return each_half(executor, source, job, _halve, [np.dtype(np.float32)])[0]
+
+
+def each_half(
+    executor: Executor, source: Source, job: Any, halve: Callable, dtypes: Sequence[np.dtype]
+) -> list[Any]:
+    """Arrays of half the size, which `halve(region, job, block)` makes block by block."""
+    extent, like = halved_extent(source.extent), [np.empty(source.like.shape, d) for d in dtypes]
     grid = regular_grid(extent, (1, *sides_for(extent[1:], _HALVED_AT_ONCE / source.like.shape[1])))
 
     def doubled(region: Region) -> Region:
@@ -42,15 +51,15 @@ def halved(executor: Executor, source: Source, job: Any) -> Any:
         return (region[0], *(slice(2 * part.start, min(2 * part.stop, n)) for part, n in pairs))
 
     blocks = executor.windows(source, mapped(grid, doubled), job)
-    return executor.assemble(executor.each(_halve, grid, job, blocks), grid, [like])[0]
+    return executor.assemble(executor.each(halve, grid, job, blocks), grid, like)
 
 
-def _halved_extent(extent: tuple[int, ...]) -> tuple[int, ...]:
+def halved_extent(extent: tuple[int, ...]) -> tuple[int, ...]:
     return (extent[0], *((length + 1) // 2 for length in extent[1:]))
 
 
 def _halve(_region: Region, job: Job | None, block: Source) -> list[np.ndarray]:
-    known = block.known()
+    known = block.ordinary()
     values = block.pixels if job is None else job.observer.units.normalise(block.pixels, known)
     count, full = known.astype(np.float32), 1
     for axis in (2, 3, 4):
@@ -65,8 +74,9 @@ def _halve(_region: Region, job: Job | None, block: Source) -> list[np.ndarray]:
 
 
 def coarser_plan(plan: Plan) -> Plan:
-    extent, dtype = _halved_extent(plan.extent), np.dtype(np.float32)
-    return replace(plan, extent=extent, dtype=dtype, holes_only=False, max_distance=None)
+    dtype = plan.given_dtype if plan.classes else np.dtype(np.float32)
+    plan = replace(plan, given_dtype=dtype, asked_dtype=None, holes_only=False, max_distance=None)
+    return replace(plan, extent=halved_extent(plan.extent))
 
 
 def coarser_job(job: Job | None, needed: bool) -> Job | None:
@@ -76,19 +86,20 @@ def coarser_job(job: Job | None, needed: bool) -> Job | None:
     units = job.observer.units
     unchanged = Units(0 * units.offset, np.ones_like(units.scale))
     exact = NoiseModel.white(np.zeros(len(units.scale)))
-    return replace(job, observer=Observer(coarser_plan(job.observer.plan), unchanged, exact))
+    plan, limits = coarser_plan(job.observer.plan), Limits.open(len(units.scale))
+    return replace(job, observer=Observer(plan, unchanged, exact, limits))
 
 
 def under(window: Region, extent: tuple[int, ...]) -> Region:
     """The part of the next level that gives a window its backdrop."""
     halves = (slice(part.start // 2, (part.stop + 1) // 2) for part in window[1:])
-    return grown((window[0], *halves), (0, 2, 2, 2), _halved_extent(extent))
+    return grown((window[0], *halves), (0, 2, 2, 2), halved_extent(extent))
 
 
 def backdrop(coarse: Source, window: Region, extent: tuple[int, ...]) -> np.ndarray:
     """The filled channels `under` a window, then their standard errors if any, enlarged to it."""
     scales = tuple(2 if length > 1 else 1 for length in extent[1:])
-    doubling, region = Sampling.of(_halved_extent(extent)[1:], scales), coarse.region[1:]
+    doubling, region = Sampling.of(halved_extent(extent)[1:], scales), coarse.region[1:]
     layers = np.concatenate([part[0] for part in coarse.parts if part is not None])
     enlarged = doubling.crop(region).interpolate(layers)
     return enlarged[(slice(None), *within(window[1:], doubling.span(region)))]

@@ -8,14 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from ..observation.gaps import DEEP
 from ..runtime.grids import mapped, regular_grid, shape_of
+from ..runtime.nodata import representable
 from ..runtime.progress import Progress
 from ..runtime.tiles import Region, within
-from . import pyramid
+from . import classes, pyramid
+from .classes import ClassJob
 from .executor import Executor
 from .footprint import left_empty
 from .job import Job
 from .plan import Plan
+from .rounding import cast
 from .source import Source, require_known, with_channels
 from .survey import survey
 from .tiles import Tiles
@@ -29,10 +33,18 @@ def fit(executor: Executor, plan: Plan, *sources: Source) -> Any:
     return executor.once(partial(_fit, executor.nested(), plan, sources))
 
 
-def _fit(executor: Executor, plan: Plan, sources: tuple[Source, ...]) -> Job:
-    job = Job.fit(plan, survey(executor, *sources))
+def _fit(executor: Executor, plan: Plan, sources: tuple[Source, ...]) -> Job | ClassJob:
+    samples = survey(executor, *sources)
+    if plan.classes:
+        return ClassJob.fit(plan, samples)
+    job = Job.fit(plan, samples)
     if plan.noise == "auto" and not plan.fills:
         _log.info("estimated %s", job.observer.noise_in_data_units)
+    if job.rounding.dominates and plan.asked_dtype is None:
+        _log.info(
+            "rounding to %s is most of the error that is left; --dtype float32 avoids it",
+            plan.dtype,
+        )
     return job
 
 
@@ -53,7 +65,7 @@ def restore(
 
 
 def restore_region(
-    core: Region, job: Job | None, block: Source, coarse: Any, leave: Any, with_std: bool
+    core: Region, job: Job | ClassJob | None, block: Source, coarse: Any, leave: Any, with_std: bool
 ) -> list[np.ndarray]:
     """`restore` for one region, given its window, the coarse fill under that, and gaps to leave."""
     if job is None:  # a coarse level that no hole needs
@@ -62,22 +74,32 @@ def restore_region(
     unneeded = coarse is None or np.isnan(coarse.pixels.flat[0])
     backdrop = None
     if not (unneeded or (leave is not None and leave.pixels.all())):
-        backdrop = pyramid.backdrop(coarse, block.region, job.observer.plan.extent)
+        if isinstance(job, ClassJob):
+            backdrop = classes.backdrop(coarse, block.region)
+        else:
+            backdrop = pyramid.backdrop(coarse, block.region, job.observer.plan.extent)
     pixels, gaps, std = job.run(block, core, backdrop)
     if leave is not None:
         gaps |= leave.pixels
         given = np.ma.getdata(block.pixels)[with_channels(within(core, block.region))]
-        np.copyto(pixels, given, where=leave.pixels)
+        np.copyto(pixels, cast(given, pixels.dtype), where=leave.pixels)
     if isinstance(block.pixels, np.ma.MaskedArray):
-        pixels = np.ma.MaskedArray(pixels, gaps, fill_value=block.pixels.fill_value)
+        pixels = np.ma.MaskedArray(pixels, gaps, fill_value=_fill_value(block.pixels, pixels))
+    elif pixels.dtype.kind != "f" and block.pixels.dtype.kind == "f" and gaps.any():
+        raise ValueError(f"dtype {pixels.dtype} cannot hold the gaps; mask them, or give a float")
     return [pixels] if std is None else [pixels, np.where(gaps, np.nan, std)]
+
+
+def _fill_value(given: np.ma.MaskedArray, result: np.ndarray) -> Any:
+    same = given.dtype.newbyteorder("=") == result.dtype
+    return given.fill_value if same else representable(given.fill_value, result.dtype)
 
 
 def _like(plan: Plan, source: Source) -> list[np.ndarray]:
     given = source.like
     pixels, std = (np.empty(given.shape, dtype) for dtype in (plan.dtype, plan.std_dtype))
     if isinstance(given, np.ma.MaskedArray):
-        pixels = np.ma.MaskedArray(pixels, fill_value=given.fill_value)
+        pixels = np.ma.MaskedArray(pixels, fill_value=_fill_value(given, pixels))
     return [pixels, std] if plan.return_std else [pixels]
 
 
@@ -86,6 +108,11 @@ def _coarse_fill(executor: Executor, plan: Plan, source: Source, job: Any) -> So
     wide = max(source.extent[1:]) > 1 and pyramid.has_wide_hole(executor, source, job)
     if wide is False:  # a lazy executor cannot tell yet, so its tasks look
         return None
+    if plan.classes:
+        if max(source.extent[1:]) <= DEEP:
+            return None
+        level = Source(*map(executor.kept, classes.halved(executor, source, job)))
+        return Source(executor.kept(restore(executor, pyramid.coarser_plan(plan), level, job)[0]))
     level = Source(executor.kept(pyramid.halved(executor, source, job)))
     plan, job = pyramid.coarser_plan(plan), executor.once(pyramid.coarser_job, job, wide)
     if level.is_lazy and prod(level.pixels.shape[1:]) <= SMALL_LEVEL:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..estimation.extremes import extremes
 from ..runtime.nodata import is_lazy, specimen
 from ..runtime.tiles import Region
 
@@ -60,6 +61,14 @@ class Source:
             known &= self.missing == 0
         if self.noise is not None:
             known &= np.isfinite(self.noise)
+        return known
+
+    def ordinary(self) -> np.ndarray:
+        """True where a pixel is known, and not so extreme that it would upset all others."""
+        known = self.known()
+        for values, usable in zip(np.ma.getdata(self.pixels), known, strict=True):
+            if (wild := extremes(values, usable)) is not None:
+                usable &= ~wild
         return known
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..observation.bounds import Bounds
 from ..observation.model import SPREAD
 from .source import Source
 
@@ -19,7 +20,7 @@ class Units:
     @classmethod
     def of(cls, samples: Sequence[Source]) -> "Units":
         offsets, spreads = [], []
-        knowns = [sample.known() for sample in samples]
+        knowns = [sample.ordinary() for sample in samples]
         for channel in range(samples[0].pixels.shape[1]):
             pairs = zip(samples, knowns, strict=True)
             parts = [np.ma.getdata(s.pixels)[:, channel][known[:, channel]] for s, known in pairs]
@@ -49,29 +50,18 @@ class Units:
         values /= self.scale
         return values.astype(np.float32)
 
-    def restore(self, values: np.ndarray, dtype: np.dtype, gain: float = 1) -> np.ndarray:
-        """Normalised values in the data's units and dtype, rounded and clamped."""
-        pixels = values * (self.scale * gain)
-        pixels += self.offset * gain
-        if dtype.kind == "f":
-            low, high = float(np.finfo(dtype).min), float(np.finfo(dtype).max)
-        else:
-            np.rint(pixels, out=pixels)
-            # The largest 64-bit integers round upwards as floats.
-            low, high = (
-                np.iinfo(dtype).min,
-                np.iinfo(dtype).max - (2047 if dtype.itemsize == 8 else 0),
-            )
-        return np.clip(pixels, low, high, out=pixels).astype(dtype)
+    def normalise_bounds(self, bounds: Bounds) -> Bounds | None:
+        if bounds.is_open:
+            return None
+        with np.errstate(over="ignore"):
+            low, high = (((end - self.offset) / self.scale).astype(np.float32) for end in bounds)
+        # A step outwards, so that a pixel at a bound is cut to exactly that in the data's units.
+        return Bounds(
+            np.nextafter(low, np.float32(-np.inf)), np.nextafter(high, np.float32(np.inf))
+        )
 
-
-def rounded_keeping_sums(
-    shares: np.ndarray, dtype: np.dtype, scales: Sequence[float]
-) -> np.ndarray:
-    """Integers that keep the sum over each pixel of the input, so that faint counts survive."""
-    values = np.clip(shares, np.iinfo(dtype).min, np.iinfo(dtype).max).ravel()
-    parents = [(np.arange(n) / s).astype(int) for n, s in zip(shares.shape, scales, strict=True)]
-    order = np.argsort(np.ravel_multi_index(np.ix_(*parents), shares.shape), None, "stable")
-    whole = np.floor(values)
-    whole[order] += np.diff(np.floor(np.cumsum((values - whole)[order]) + 0.5), prepend=0)
-    return whole.reshape(shares.shape).astype(dtype)
+    def restore(self, values: np.ndarray) -> np.ndarray:
+        """Normalised values in the data's units, as float64."""
+        levels = values * self.scale
+        levels += self.offset
+        return levels

@@ -8,12 +8,15 @@ import numpy as np
 
 from ..runtime.filters import gaussian_blur
 from ..runtime.fourier import Transform
+from .model import Observation
 from .operator import Operator
+from .sampling import Sampling
 
 Bounds = tuple[Any, Any]  # the least and the most of the scene: numbers, or arrays like it
 
 _LEAST_SOFTNESS = np.float32(1e-6)
 _SOLVED, _SEARCHES = 1e-10, 6
+_RETURNS, _MOMENTUM = 4, np.float32(0.6)
 _BAND, _MOST_BANDS = np.log(8), 6  # of softness, within which one Wiener filter will do
 
 
@@ -116,6 +119,23 @@ class Inversion:
         return lambda residual: np.sum(
             [w * self._transform.filter(w * residual, 1 / (self._power + s)) for w, s in bands], 0
         )
+
+
+def inside(observation: Observation, estimate: np.ndarray) -> np.ndarray:
+    """The nearest image within the bounds that explains the data as `estimate` does."""
+    bounds, operator = observation.bounds, observation.operator
+    if bounds is None or bounds.hold(estimate):
+        return estimate
+    if observation.is_direct or not isinstance(operator, Sampling):
+        return bounds.clip(estimate)
+    # What a bound cuts off one pixel is made good by the others that share its samples.
+    samples = bounds.clip(operator.forward(estimate))
+    free = previous = estimate
+    for _ in range(_RETURNS):
+        ahead = free + _MOMENTUM * (free - previous)
+        cut = bounds.clip(ahead)
+        free, previous = ahead + (operator.correct(cut, samples) - cut), free
+    return bounds.clip(free)
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> float:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..runtime.tiles import Region
+from .bounds import Bounds
 from .noise import Noise
 from .operator import Operator
 from .sampling import Sampling
@@ -29,6 +30,7 @@ class Observation:
     robust: bool = False  # the noise has heavy tails; the outliers found so far are gaps
     void: np.ndarray | None = None  # True in the gaps where there is no scene to estimate
     motion: np.ndarray | None = None  # of a shot, once it is estimated: see `motion.steps`
+    bounds: Bounds | None = None  # of the truth
 
     @property
     def sampling(self) -> Sampling:

@@ -113,6 +113,15 @@ class NoiseModel:
     def channels(self) -> int:
         return len(self.std)
 
+    @property
+    def zero_light(self) -> np.ndarray:
+        """For each channel, the signal below which photon noise would be negative; else -inf."""
+        levels = np.full(self.channels, -np.inf)
+        for channel, curve in enumerate(self.curves or ()):
+            if _is_rising_line(curve):
+                levels[channel] = curve.signals[0] - curve.variances[0] / curve.final_slope
+        return levels
+
     def rescaled(self, gain: np.ndarray, offset: np.ndarray) -> "NoiseModel":
         """The model for `gain * image + offset`; both have one entry a channel, and gain > 0."""
         curves = self.curves and tuple(

@@ -42,6 +42,12 @@ class Axis:
         """The sample that each output pixel lies closest to."""
         return np.clip(np.floor(self.positions + 0.5).astype(int), 0, self.observed - 1)
 
+    @property
+    def centres(self) -> np.ndarray:
+        """The output pixel that each sample lies closest to."""
+        places = self.origin + np.arange(self.observed) * self.scale
+        return np.clip(np.floor(places + 0.5).astype(int), 0, self.size - 1)
+
     def span(self, samples: slice) -> slice:
         """The output pixels that belong to these samples."""
         ends = samples.start, samples.stop

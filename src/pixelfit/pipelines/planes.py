@@ -71,6 +71,7 @@ class PlaneTask:
             noise=full.noise[samples] if np.ndim(full.noise) == 3 else full.noise,
             psf=None if full.psf is None else self._reduced_psf(full.psf),
             max_distance=full.max_distance and full.max_distance / max(self.steps),
+            dtype=planes.dtype,
             channel_axis=0,
             time_axis=1,
         )

@@ -26,7 +26,14 @@ def restore_file(task: FileTask, route: Route) -> None:
     inputs = [route.source, *task.request.paths.values()]
     check_outputs(route.targets, inputs, task.overwrite, in_place=not video)
     if video:
-        options = {"axes": task.axes, "scheduler": task.scheduler, "resume": task.resume}
+        options: dict[str, object] = {
+            "axes": task.axes,
+            "scheduler": task.scheduler,
+            "resume": task.resume,
+        }
+        asked = task.request
+        options |= {"dtype": asked.dtype, "classes": asked.classes}
+        options |= {"bounds": isinstance(asked.bounds, tuple)}  # its planes are not its colours
         _refuse_for("video", report=route.report, **options)
         from .video import restore
     elif _needs_chunks(task, route):

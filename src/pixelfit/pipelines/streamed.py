@@ -44,8 +44,8 @@ def restore(task: FileTask, route: Route) -> None:
         announce_compiling()
         headers = run(image, request, staging)
         gaps = np.ma.isMaskedArray(specimen(image.pixels)) and not request.closes_gaps
-        if gaps and image.nodata is None and image.dtype.kind != "f":  # its gaps were in a mask
-            headers[0] = replace(headers[0], nodata=np.iinfo(image.dtype).min)
+        if gaps and image.nodata is None and headers[0].dtype.kind != "f":  # they were in a mask
+            headers[0] = replace(headers[0], nodata=np.iinfo(headers[0].dtype).min)
         saved = staging.save("restoring", [with_nodata(h.pixels, h.nodata) for h in headers])
         for path, header, pieces in zip(route.targets, headers, saved, strict=True):
             result = Result(header, moves_of(image, request), pieces)

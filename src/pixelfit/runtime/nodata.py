@@ -37,6 +37,13 @@ def representable(value: float | None, dtype: np.dtype) -> Any:
     return dtype.type(value) if limits.min <= value <= limits.max and value == int(value) else None
 
 
+def carried(nodata: float | None, old: np.dtype, new: np.dtype) -> float | None:
+    """The nodata value of a result of another dtype: the same one, if that can hold it."""
+    if nodata is None or old == new or representable(nodata, new) is not None:
+        return nodata
+    return np.nan if new.kind == "f" else np.iinfo(new).min or np.iinfo(new).max
+
+
 def gaps_of(pixels: np.ndarray) -> np.ndarray:
     """True where a pixel is masked or NaN."""
     return np.ma.getmaskarray(pixels) | np.isnan(np.ma.getdata(pixels))

@@ -4,12 +4,13 @@ import os
 from collections.abc import Sequence
 from importlib import import_module
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from ..execution.layout import Layout
 from ..methods.base import Method
+from ..observation.bounds import Bounds
 from ..runtime.machine import available_workers, memory_size
 from ..runtime.nodata import is_lazy
 
@@ -45,6 +46,33 @@ def method(value: object) -> Method:
         return value
     module, name = METHODS[choice("method", value, tuple(METHODS))]
     return getattr(import_module(f"..methods.{module}", __package__), name)()
+
+
+def dtype(value: Any) -> np.dtype | None:
+    try:
+        if value is None or np.dtype(value).kind in "iuf":
+            return None if value is None else np.dtype(value).newbyteorder("=")
+    except (TypeError, SyntaxError):
+        pass
+    raise ValueError(f"dtype must be an integer or float type, such as float32, not {value!r}")
+
+
+def bounds(value: Any, channels: int) -> Bounds | Literal["auto"]:
+    if isinstance(value, str) and value == "auto":
+        return "auto"
+    try:
+        low, high = (None, None) if value is None else value
+        ends = Bounds.of(
+            -np.inf if low is None else low, np.inf if high is None else high, channels
+        )
+        if np.all(ends.low < ends.high) and not isinstance(value, str):
+            return ends
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(
+        'bounds must be "auto", None, or (low, high) with low below high; each is a number, one a '
+        f"channel, or None for an open side. It cannot be {value!r}"
+    )
 
 
 def workers(value: object) -> int:

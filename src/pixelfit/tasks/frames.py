@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..execution.layout import AxisChoice, Layout
+from ..execution.rounding import cast
 from ..execution.source import Source
 from ..execution.units import Units
 from ..motion.cuts import shots
@@ -137,7 +138,7 @@ class _Layer:
         times = [step / self.factor for step in range(1, self.factor)]
         start = (z - self.first) * self.factor + 1
         for place, frame in enumerate(frames_between(pair, known, onward, back, times), start):
-            pixels = self.units.restore(frame[:, None], self.result.dtype)[:, 0]
+            pixels = cast(self.units.restore(frame[:, None]), self.result.dtype)[:, 0]
             measured = ... if known is None else known.any(axis=1)
             self.result[:, place][measured] = pixels[measured]
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..execution.layout import Layout
 from ..execution.plan import Plan
+from ..execution.rounding import storable
 from ..execution.source import Source
 from ..methods.base import Effort
 from ..observation.blur import Blur
@@ -38,7 +39,8 @@ def prepare(pixels: Any, request: Request) -> tuple[Plan, Source]:
     plan = Plan(
         layout=layout,
         extent=source.extent,
-        dtype=image.dtype.newbyteorder("="),
+        given_dtype=image.dtype.newbyteorder("="),
+        asked_dtype=checks.dtype(request.dtype),
         operator=_operator(request, source.extent[1:], layout),
         noise=noise,
         spacing=(1.0,) * (3 - len(steps)) + tuple(step / min(steps) for step in steps),
@@ -50,9 +52,37 @@ def prepare(pixels: Any, request: Request) -> tuple[Plan, Source]:
         robust=bool(request.robust),
         return_std=bool(request.return_std),
         keep_flux=bool(request.keep_flux),
+        bounds=checks.bounds(request.bounds, source.pixels.shape[1]),
+        classes=_classes(request),
     )
+    _check_room(plan)
     _ = plan.reach  # the method's chance to refuse
     return plan, source
+
+
+def _classes(request: Request) -> bool:
+    if request.classes not in (None, False, True):
+        raise ValueError(f"classes must be True, False or None, not {request.classes!r}")
+    unfit = {
+        "standard error": request.return_std,
+        "sums to keep": request.keep_flux,
+        "bounds": request.bounds is not None and not isinstance(request.bounds, str),
+    }
+    for what, asked in unfit.items():
+        if request.classes and asked:
+            raise ValueError(
+                f"classes have no {what}; if the values are measurements, "
+                "give classes=False (--no-classes)"
+            )
+    return bool(request.classes)
+
+
+def _check_room(plan: Plan) -> None:
+    """The result's type must hold a value within the bounds, and any class."""
+    if plan.classes and not np.can_cast(plan.given_dtype, plan.dtype):
+        raise ValueError(f"dtype {plan.dtype} cannot hold every class of {plan.given_dtype}")
+    if not isinstance(plan.bounds, str) and np.greater(*storable(plan.bounds, plan.dtype)).any():
+        raise ValueError(f"no value of {plan.dtype} lies within the bounds; give a float dtype")
 
 
 def _operator(request: Request, shape: tuple[int, ...], layout: Layout) -> Operator:

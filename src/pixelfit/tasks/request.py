@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from ..execution.layout import AxisChoice
 from ..methods.base import Effort, Method
@@ -15,6 +15,7 @@ from ..runtime.progress import Progress
 
 MethodChoice = Literal["patch", "steering", "classic", "gpr"] | Method
 NoiseChoice = Literal["auto"] | ArrayLike | NoiseModel
+BoundsChoice = Literal["auto"] | Sequence[ArrayLike | None] | None
 PerAxis = float | Sequence[float]
 
 # These say how the work is done or how the array lies, so a file's history leaves them out.
@@ -37,6 +38,9 @@ class Request:
     method: MethodChoice = "patch"
     effort: Effort = "balanced"
     noise: Any = "auto"
+    bounds: BoundsChoice = "auto"
+    dtype: DTypeLike | None = None
+    classes: bool | None = None  # None: as the image says
     channel_axis: AxisChoice = "auto"
     time_axis: AxisChoice = "auto"
     spacing: PerAxis | None = None

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from ..execution.job import Observer
 from ..execution.layout import AxisChoice
@@ -13,7 +13,7 @@ from ..observation.sampling import Kind
 from ..runtime.progress import Progress
 from .containers import unwrap
 from .planning import prepare
-from .request import MethodChoice, NoiseChoice, PerAxis, Request
+from .request import BoundsChoice, MethodChoice, NoiseChoice, PerAxis, Request
 from .running import executor_for, run
 
 _SHARED = """
@@ -23,6 +23,11 @@ _SHARED = """
     effort : "fast", "balanced" (default) or "best"
     noise : "auto" (default), a standard deviation (one, one a channel or one a pixel), or a
         `NoiseModel`. 0 says that the data are exact.
+    bounds : "auto" (default) keeps a floor or a ceiling that the data show. Otherwise
+        (low, high), with None for an open side, or None for no bounds.
+    dtype : of the result; by default the image's
+    classes : True if the values name classes; the result then holds no others. By default True
+        for a `Raster` whose file says so.
     channel_axis : by default a last axis of at most 4 entries, after two or more spatial axes.
         None says that there are no channels.
     time_axis : the axis of frames; by default none, unless the image names one
@@ -42,6 +47,9 @@ def upscale(
     method: MethodChoice = "patch",
     effort: Effort = "balanced",
     noise: NoiseChoice = "auto",
+    bounds: BoundsChoice = "auto",
+    dtype: DTypeLike | None = None,
+    classes: bool | None = None,
     channel_axis: AxisChoice = "auto",
     time_axis: AxisChoice = "auto",
     spacing: PerAxis | None = None,
@@ -69,6 +77,9 @@ def denoise(
     method: MethodChoice = "patch",
     effort: Effort = "balanced",
     noise: NoiseChoice = "auto",
+    bounds: BoundsChoice = "auto",
+    dtype: DTypeLike | None = None,
+    classes: bool | None = None,
     channel_axis: AxisChoice = "auto",
     time_axis: AxisChoice = "auto",
     spacing: PerAxis | None = None,
@@ -95,6 +106,9 @@ def fill(
     method: MethodChoice = "patch",
     effort: Effort = "balanced",
     noise: NoiseChoice = "auto",
+    bounds: BoundsChoice = "auto",
+    dtype: DTypeLike | None = None,
+    classes: bool | None = None,
     channel_axis: AxisChoice = "auto",
     time_axis: AxisChoice = "auto",
     spacing: PerAxis | None = None,
@@ -122,6 +136,9 @@ def deblur(
     method: MethodChoice = "patch",
     effort: Effort = "balanced",
     noise: NoiseChoice = "auto",
+    bounds: BoundsChoice = "auto",
+    dtype: DTypeLike | None = None,
+    classes: bool | None = None,
     channel_axis: AxisChoice = "auto",
     time_axis: AxisChoice = "auto",
     spacing: PerAxis | None = None,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...execution.rounding import cast
 from ...formats.alpha import opaque
 from ...formats.raster import Raster
 from ...observation.noise import NoiseModel
@@ -50,6 +51,7 @@ def restored_apart(raster: Raster, visible: Any, request: Request, restore: Rest
     opacity, opacity_std = raster.pixels[last], [np.zeros_like(each[first]) for each in std]
     noise = 0 if request.task == "upscale" else "auto"
     for_opacity = replace(request, keep_flux=False, progress=False, noise=noise)
+    for_opacity = replace(for_opacity, bounds="auto", dtype=raster.dtype)
     if moves_edges and isinstance(opacity, np.ndarray) and opacity.min() == full:
         opacity = np.full(unseen.shape, full)
     elif moves_edges:
@@ -62,7 +64,13 @@ def restored_apart(raster: Raster, visible: Any, request: Request, restore: Rest
         opacity, *opacity_std = restore(opacity, replace(for_opacity, missing=missing))
     elif request.task == "fill":  # with no mask, what was erased is what is missing
         opacity = np.where((opacity == 0) & ~unseen, full, opacity)
-    pairs = zip([colour, *std], [blockwise(np.ma.getdata, opacity), *opacity_std], strict=True)
+    opacity = blockwise(np.ma.getdata, opacity)
+    if request.dtype is not None:  # each type has its own value for opaque
+        kind = np.dtype(request.dtype)
+        gain = opaque(kind) / float(full)
+        colour, opacity = colour.astype(kind), blockwise(partial(cast, dtype=kind), opacity * gain)
+        opacity_std = [(o * gain).astype(c.dtype) for o, c in zip(opacity_std, std, strict=True)]
+    pairs = zip([colour, *std], [opacity, *opacity_std], strict=True)
     return [np.concatenate(pair, axis) for pair in pairs]
 
 

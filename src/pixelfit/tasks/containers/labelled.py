@@ -10,7 +10,7 @@ import xarray as xr
 from ...execution.layout import Layout
 from ...observation.sampling import Axis
 from ...runtime.dimensions import LONGITUDE, letter_for
-from ...runtime.nodata import with_gaps, with_nodata
+from ...runtime.nodata import carried, with_gaps, with_nodata
 from .. import checks
 from ..request import PerAxis, Request
 from .bare import Container, Restore
@@ -41,11 +41,14 @@ class LabelledContainer(Container):
 
     def restored(self, restore: Restore) -> list[Any]:
         array, (pixels, *std) = self.array, restore(self.pixels, self.request)
-        if self.nodata is not None:
-            pixels = with_nodata(pixels, self.nodata)
+        attrs = dict(array.attrs)
+        if (nodata := carried(self.nodata, array.dtype, pixels.dtype)) is not None:
+            pixels = with_nodata(pixels, nodata)
+            if pixels.dtype != array.dtype:
+                attrs |= {name: pixels.dtype.type(nodata) for name in _NODATA if name in attrs}
         axes = _enlarged_axes(array, self.request)
         coords = {name: _coordinate(name, c.variable, axes) for name, c in array.coords.items()}
-        result = xr.DataArray(pixels, coords, array.dims, array.name, dict(array.attrs))
+        result = xr.DataArray(pixels, coords, array.dims, array.name, attrs)
         result.encoding = {k: v for k, v in array.encoding.items() if k == "grid_mapping"}
         errors = [result.copy(deep=False, data=each) for each in std]
         for each in errors:

@@ -9,7 +9,8 @@ from ...formats import companions
 from ...formats.raster import Move, Raster
 from ...formats.registry import resampled
 from ...observation.sampling import Axis
-from ...runtime.nodata import with_gaps, with_nodata
+from ...runtime.nodata import carried, with_gaps, with_nodata
+from .. import checks
 from ..request import Request
 from . import alpha
 from .bare import Container, Restore
@@ -30,6 +31,7 @@ class RasterContainer(Container):
             pixels, *std = alpha.restored_apart(raster, self.pixels, request, restore)
         else:
             pixels, *std = restore(self.pixels, request)
+        raster = replace(raster, nodata=carried(raster.nodata, raster.dtype, pixels.dtype))
         if raster.nodata is not None:
             pixels = with_gaps(with_nodata(pixels, raster.nodata), raster.nodata)
         moves = moves_of(raster, request)
@@ -38,6 +40,8 @@ class RasterContainer(Container):
             gain = float(np.prod([move.step for move in moves.values()]))
             storage = old._replace(slope=old.slope * gain, intercept=old.intercept * gain)
             result = replace(result, storage=storage)
+        if request.dtype is not None:
+            result = replace(result, storage=None)
         result = replace(result, history=(*raster.history, request.summary))
         return [result, *map(result.derived, std)]
 
@@ -103,4 +107,6 @@ def outline(raster: Raster, request: Request) -> Raster:
     """The result's shape and header, with no pixels: enough to ask whether a format holds it."""
     moves = moves_of(raster, request)
     shape = [round(raster.sizes[axis] / moves.get(axis, Move()).step) for axis in raster.axes]
-    return replace(raster, pixels=np.broadcast_to(raster.dtype.type(0), shape))
+    if (dtype := checks.dtype(request.dtype)) is not None:
+        raster = replace(raster, storage=None, nodata=carried(raster.nodata, raster.dtype, dtype))
+    return replace(raster, pixels=np.broadcast_to(np.zeros((), dtype or raster.dtype), shape))
