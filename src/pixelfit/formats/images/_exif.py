@@ -1,12 +1,13 @@
-"""EXIF and XMP, brought up to date with the pixels."""
+"""EXIF, brought up to date with the pixels."""
 
-import re
 import struct
 from collections.abc import Mapping
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from .. import units
 from ..raster import Raster
+from ._framing import Framing
 
 if TYPE_CHECKING:
     from PIL.Image import Exif
@@ -15,6 +16,8 @@ ORIENTATION, X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT = 274, 282, 283, 296
 CAMERA, GPS, INTEROPERABILITY = 34665, 34853, 40965  # directories of their own
 RESOLUTION_UNITS = {2: "inch", 3: "cm"}
 _WIDTH, _HEIGHT, _CAMERA_WIDTH, _CAMERA_HEIGHT = 256, 257, 40962, 40963
+_FOCAL_PLANE = (41486, 41487)  # pixels to a unit of the sensor, along X and Y
+_SUBJECT = (37396, 41492)  # a centre, and perhaps a diameter or a width and height
 
 
 def parse(block: bytes | None) -> "Exif":
@@ -61,15 +64,20 @@ def updated_exif(raster: Raster) -> bytes:
     if CAMERA in exif:
         camera, sizes = exif.get_ifd(CAMERA), {_CAMERA_WIDTH: width, _CAMERA_HEIGHT: height}
         camera.update({code: value for code, value in sizes.items() if code in camera})
+        _follow_camera(camera, Framing.of(raster))
     return serialised(exif)
 
 
-def updated_xmp(raster: Raster) -> bytes:
-    xmp = raster.metadata.get("xmp") or b""
-    for names, value in (
-        (rb"tiff:Orientation", 1),
-        (rb"tiff:ImageWidth|exif:PixelXDimension", raster.sizes["X"]),
-        (rb"tiff:ImageLength|exif:PixelYDimension", raster.sizes["Y"]),
-    ):
-        xmp = re.sub(rb"((?:%b)(?:=[\"']|>))\d+" % names, rb"\g<1>%d" % value, xmp)
-    return xmp
+def _follow_camera(camera: dict[int, Any], framing: Framing) -> None:
+    """Photogrammetry takes the focal length in pixels from these."""
+    if framing.is_unchanged:
+        return
+    stated: list[Any] = [camera.get(code, camera.get(_FOCAL_PLANE[0])) for code in _FOCAL_PLANE]
+    if all(isinstance(value, Real) and 0 < float(value) < 2**24 for value in stated):
+        pairs = zip(_FOCAL_PLANE, framing.lengths(*map(float, stated)), strict=True)
+        camera.update({code: value for code, value in pairs if code in camera})
+    for code in _SUBJECT:
+        if isinstance(area := camera.get(code), tuple) and len(area) >= 2:
+            size = framing.lengths(area[2], area[-1])[: len(area) - 2] if area[2:] else ()
+            new = (*framing.point(*area[:2]), *size)
+            camera[code] = tuple(min(max(round(value), 0), 65535) for value in new)

@@ -14,8 +14,7 @@ def read(path: Path) -> Raster:
     from PIL.WebPImagePlugin import WebPImageFile
 
     with WebPImageFile(path) as image:
-        if image.n_frames > 1:
-            raise ValueError(f"it is an animation of {image.n_frames} frames; convert it to video")
+        _photo.refuse_animation(image.n_frames)
         pixels, metadata = np.array(image), _photo.blocks_of(image.info)
     return _photo.upright(Raster.picture(pixels, metadata=metadata))
 

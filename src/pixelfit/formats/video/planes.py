@@ -14,6 +14,9 @@ _SUBSAMPLINGS = {
     (1, 4): "411",
     (4, 4): "410",
 }
+# In FFmpeg's order: how far down and along its luma samples a chroma sample lies.
+SITINGS = {(0.5, 0.0): "left", (0.5, 0.5): "center", (0.0, 0.0): "topleft", (0.0, 0.5): "top"}
+SITINGS |= {(1.0, 0.0): "bottomleft", (1.0, 0.5): "bottom"}
 _DEPTHS = (8, 9, 10, 12, 14, 16)
 
 # (C, Y, X) arrays: luma or RGB; then chroma, if there is any; then alpha, if there is any.
@@ -72,23 +75,9 @@ class PlaneFormat:
                 np.minimum(samples, 2**self.bits - 1, out=self._view(frame, plane))
 
     def siting(self, frame: Any) -> tuple[float, float]:
-        """Where the first chroma sample lies along Y and X, in luma pixels. It spoils the frame.
-
-        PyAV does not give the tag, so this watches where FFmpeg's scaler puts two ramps.
-        """
-        down, along = self.subsampling
-        centre = ((down - 1) / 2, (along - 1) / 2)
-        if centre == (0, 0) or min(frame.planes[1].height, frame.planes[1].width) < 8:
-            return centre
-        frame.colorspace = frame.color_range = 2  # tags that the scaler takes as they are
-        frame = frame.reformat(format=PlaneFormat("yuv", 8, self.subsampling).name)
-        frame.make_writable()
-        probe = PlaneFormat("yuv", 8)
-        for plane, ramp in enumerate(np.indices((8, 8)), 1):
-            probe._view(frame, plane)[:8, :8] = 32 * ramp
-        found = probe.unpack(frame.reformat(format=probe.name))[1][:, 4 * down, 4 * along] / 32
-        y, x = np.round(2 * (4 - found) * self.subsampling) / 2
-        return float(y), float(x)
+        """Where the first chroma sample lies along Y and X, in luma pixels."""
+        shares = list(SITINGS)[frame.chroma_location - 1] if frame.chroma_location else (0.5, 0.5)
+        return shares[0] * (self.subsampling[0] - 1), shares[1] * (self.subsampling[1] - 1)
 
     def _view(self, frame: Any, number: int) -> np.ndarray:
         plane = frame.planes[number]

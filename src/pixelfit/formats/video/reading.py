@@ -12,12 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...runtime.extras import require
+from .extras import Light, Timecode, tag, unwritable
 from .planes import PlaneFormat, Planes
 
 COLOUR_TAGS = ("colorspace", "color_range", "color_primaries", "color_trc")
 
 _BURST = 8  # frames in a row
 _BURSTS = 6  # at most, spread over the clip
+_REORDERING = 16  # frames: the most that a decoder holds back
+_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own pass over the alpha
 _log = logging.getLogger("pixelfit")
 
 
@@ -41,6 +44,10 @@ class Clip:
     aspect: Fraction | None  # a pixel's width over its height
     colour: dict[str, int]
     display: tuple[int, ...] | None  # the 3 x 3 matrix by which a player turns the frames
+    times: np.ndarray | None  # of the frames, if those that they carry are wrong
+    light: Light
+    timecode: Timecode | None
+    unwritable: tuple[str, ...]  # what it has that no result will
 
     @property
     def sideways(self) -> bool:
@@ -57,8 +64,15 @@ class Clip:
         """Every frame in order. One with no usable timestamp follows on from the last."""
         usual, last = max(round(1 / (self.rate * self.tick)), 1), None
         with opened(self.path) as container:
-            for frame in container.decode(main_stream(container)):
+            stream = main_stream(container)
+            decoder = _decoder(stream)
+            frames = (
+                frame for packet in container.demux(stream) for frame in decoder.decode(packet)
+            )
+            for number, frame in enumerate(frames):
                 time = frame.pts if frame.pts is not None else frame.dts
+                if self.times is not None and number < len(self.times):
+                    time = int(self.times[number])
                 if time is None or (last is not None and time <= last.time):
                     time = 0 if last is None else last.time + last.duration
                 last = Frame(self.format.unpack(frame), time, frame.duration or usual)
@@ -70,33 +84,41 @@ def survey(path: Path) -> tuple[Clip, dict[int, list[Planes]]]:
 
     It decodes everything, so that a damaged file is refused before the work starts.
     """
-    with opened(path) as container:
-        stream = main_stream(container)
-        frames = _decoded(container, stream)
-        if (first := next(frames, None)) is None:
+    with opened(path) as container:  # only a stream's own decoder passes on the container's tags
+        if (tagged := next(container.decode(main_stream(container)), None)) is None:
             raise ValueError("it has no frames")
+    with opened(path) as container:
+        stream, stored, shown = main_stream(container), list[int | None](), []
+        frames = _decoded(container, stream, stored)
+        first = next(frames)
         format, shape = PlaneFormat.holding(first.format), (first.height, first.width)
         bursts: dict[int, list[Planes]] = {}
         stride = _BURST
         for number, frame in enumerate(chain([first], frames)):
             _check_frame(frame, number, shape)
+            shown.append(frame.pts)
             if number == _BURSTS * stride:
                 stride *= 2
                 bursts = {start: burst for start, burst in bursts.items() if start % stride == 0}
             if number % stride < _BURST:
                 bursts.setdefault(number - number % stride, []).append(format.unpack(frame))
-        matrix = first.side_data.get("DISPLAYMATRIX")
+        matrix = tagged.side_data.get("DISPLAYMATRIX")
+        rate = Fraction(stream.average_rate or stream.guessed_rate or 25)
         clip = Clip(
             path=path,
             count=number + 1,
             shape=shape,
             format=format,
-            colour={tag: int(getattr(first, tag)) for tag in COLOUR_TAGS},
+            colour={name: int(getattr(tagged, name)) for name in COLOUR_TAGS},
             display=None if matrix is None else tuple(np.frombuffer(matrix, np.int32).tolist()),
             tick=Fraction(stream.time_base),
-            rate=Fraction(stream.average_rate or stream.guessed_rate or 25),
+            rate=rate,
             aspect=stream.sample_aspect_ratio or None,
-            siting=format.siting(first),
+            siting=format.siting(tagged),
+            times=_mended_times(shown, stored if container.format.name == "avi" else []),
+            light=Light.of(tagged),
+            timecode=Timecode.of(container, stream, tagged, rate),
+            unwritable=unwritable(tagged),
         )
     return clip, bursts
 
@@ -131,14 +153,33 @@ def main_stream(container: Any) -> Any:
     raise ValueError("it has no video stream")
 
 
-def _decoded(container: Any, stream: Any) -> Iterator[Any]:
-    """The stream's frames. A file that stops short of its stated length gets a warning."""
-    end = 0.0
+def _decoder(stream: Any) -> Any:
+    name = _ALPHA_DECODERS.get(stream.codec_context.name)
+    if name and tag(stream, "alpha_mode") == "1":
+        return require("av", "video").CodecContext.create(name, "r")
+    return stream
+
+
+def _mended_times(shown: list[int | None], slots: list[int | None]) -> np.ndarray | None:
+    """AVI has only a slot in time for each frame, and a copy of one keeps the stored order."""
+    if len(slots) == len(shown) and None not in slots:
+        return np.array(slots)
+    if None in shown:
+        return None
+    times = np.array(shown)
+    order = np.argsort(times, kind="stable")
+    return times[order] if 0 < np.abs(order - np.arange(len(order))).max() <= _REORDERING else None
+
+
+def _decoded(container: Any, stream: Any, stored: list[int | None]) -> Iterator[Any]:
+    """The stream's frames; `stored` gets the time of each packet. A short file gets a warning."""
+    end, decoder = 0.0, _decoder(stream)
     for packet in container.demux():
         if packet.pts is not None:
             end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
         if packet.stream is stream:
-            yield from packet.decode()
+            stored += [packet.dts] if packet.size else []
+            yield from decoder.decode(packet)
     stated = (container.duration or 0) / 1e6
     if 0 < end < stated - max(0.5, 0.01 * stated):
         _log.warning("%s stops after %.1f of %.1f s", Path(container.name).name, end, stated)

@@ -9,6 +9,8 @@ from typing import Any
 
 from ...runtime.extras import require
 from ..atomic import replacing
+from .extras import tag
+from .planes import SITINGS
 from .reading import Clip, Frame, main_stream, open_local
 
 _CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
@@ -24,8 +26,6 @@ _OPTIONS: dict[str, tuple[dict[str, str], dict[str, str]]] = {
     "ffv1": ({}, {}),
 }
 _FFV1_PACKED = {"gbrp": "bgr0", "gbrap": "bgra"}
-_SITINGS = {(0, 0): "topleft", (0, 1): "top", (1, 0): "left", (1, 1): "center"}
-_SITINGS |= {(2, 0): "bottomleft", (2, 1): "bottom"}
 _log = logging.getLogger("pixelfit")
 
 
@@ -51,6 +51,8 @@ def writing(
         target.start_encoding()
         yield writer.add
         writer.finish()
+    if sound and (lost := [*clip.unwritable, *writer.lost]):
+        _log.warning("%s does not keep the input's %s", path.name, ", ".join(lost))
 
 
 @contextmanager
@@ -70,10 +72,11 @@ def _encoder(av: Any, path: Path, clip: Clip, lossless: bool) -> str:
     ):
         names = []
     if kind == "webm":
-        names = [] if format.alpha else ["libvpx-vp9"]
-    square = clip.aspect in (None, 1)  # PyAV has no way to give FFV1 a pixel aspect
+        names = ["libvpx-vp9"]
+    square = clip.aspect in (None, 1)  # PyAV has no way to give FFV1 this, or light levels
     if kind == "matroska":
-        names = ["ffv1", *names] if lossless and square else [*names, "ffv1"]
+        plain = square and not any(clip.light)
+        names = ["ffv1", *names] if lossless and plain else [*names, "ffv1"]
     for name in filter(av.codecs_available.__contains__, names):
         held = [option.name for option in av.Codec(name, "w").video_formats]
         if _coded_format(name, clip) in held and (name != "libx265" or min(clip.shape) >= 32):
@@ -100,9 +103,12 @@ class _Writer:
         options = dict(_OPTIONS[encoder][lossless])
         if clip.format.subsampling != (1, 1):
             pairs = zip(clip.siting, clip.format.subsampling, strict=True)
-            down, along = (round(2 * at / (step - 1)) if step > 1 else 1 for at, step in pairs)
-            left = 0 if clip.format.subsampling[1] > 1 and along == 0 else 1
-            options["chroma_sample_location"] = _SITINGS[down, left]
+            down, along = (at / (step - 1) if step > 1 else 0.5 for at, step in pairs)
+            options["chroma_sample_location"] = SITINGS[down, along]
+        if light := clip.light.parameters(encoder):
+            name = f"{encoder.removeprefix('lib')}-params"
+            options[name] = ":".join(filter(None, [options.get(name), *light]))
+        self.lost = ["HDR10 light levels"] if any(clip.light) and not light else []
         height, width = clip.shape
         self._stream = target.add_stream(
             encoder, clip.rate, options, width=width, height=height, time_base=clip.tick
@@ -110,23 +116,27 @@ class _Writer:
         codec = self._stream.codec_context
         codec.pix_fmt = _coded_format(encoder, clip)
         codec.thread_count, codec.thread_type = _THREADS, "AUTO"
-        for tag, value in clip.colour.items():
-            setattr(codec, tag, value)
+        for name, value in clip.colour.items():
+            setattr(codec, name, value)
         if clip.aspect:
             codec.sample_aspect_ratio = clip.aspect
         if encoder == "libx265" and target.format.name != "matroska":
             codec.codec_tag = "hvc1"  # the only tag that Apple's players take
         self._stream.set_display_matrix(clip.display)
+        if clip.timecode:
+            self._stream.metadata["timecode"] = clip.timecode.label(clip.rate)
 
     def carry_over(self, source: Any, path: Path) -> None:
         """Arrange for sound, subtitles, chapters and metadata to be copied."""
         pictures = main_stream(source)
-        self._target.metadata.update(source.metadata)
+        for name, value in source.metadata.items():
+            own = name.lower() == "timecode" and self._stream.metadata.get("timecode")
+            self._target.metadata[name] = own or value
         self._target.set_chapters(source.chapters())
         described = {k: v for k, v in pictures.metadata.items() if k in ("language", "title")}
         self._stream.metadata.update(described)
         for stream in source.streams:
-            if stream is pictures or stream.type == "data":
+            if stream is pictures or (stream.type == "data" and tag(stream, "timecode")):
                 continue
             if (copy := self._copy_of(stream)) is not None:
                 copy.metadata.update(stream.metadata)
@@ -147,8 +157,8 @@ class _Writer:
         clip = self._clip
         picture = self._av.VideoFrame(clip.shape[1], clip.shape[0], clip.format.name)
         clip.format.pack(frame.planes, picture)
-        for tag, value in clip.colour.items():
-            setattr(picture, tag, value)
+        for name, value in clip.colour.items():
+            setattr(picture, name, value)
         picture.pts, picture.time_base = frame.time, clip.tick
         self._durations[frame.time] = frame.duration
         self._mux(self._stream.encode(picture))
@@ -158,7 +168,7 @@ class _Writer:
         self._copy_until(None)
 
     def _copy_of(self, stream: Any) -> Any:
-        if stream.type == "video" or (
+        if stream.type in ("video", "data") or (
             stream.type == "attachment" and self._target.format.name != "matroska"
         ):
             return None

@@ -1,4 +1,4 @@
-"""A DICOM data set's pixels: decoding, the rescale to real units, and padding."""
+"""Between a DICOM data set's samples and its values: the rescale to real units, and padding."""
 
 from typing import Any
 
@@ -6,129 +6,161 @@ import numpy as np
 
 from ....runtime.nodata import gaps_of
 from ...raster import Raster, Storage
-from ...registry import check_claim
 from ...values import native, packed, storage_for, unpacked
-from .geometry import holders
+from .attributes import frame_holders, holders, put
+from .drawings import packed_bits
 
-_JPEG_LS = ("1.2.840.10008.1.2.4.80", "1.2.840.10008.1.2.4.81")
-_JPEG = ("1.2.840.10008.1.2.4.51", "1.2.840.10008.1.2.4.57", "1.2.840.10008.1.2.4.70")
 _STALE = (
     *("SmallestImagePixelValue", "LargestImagePixelValue", "IconImageSequence"),
     *("SmallestPixelValueInSeries", "LargestPixelValueInSeries"),
+    *("DigitalSignaturesSequence", "MACParametersSequence"),
 )
+_FLOATS = {32: ("FloatPixelData", "OF"), 64: ("DoubleFloatPixelData", "OD")}
 
 
-def decode(dataset: Any, frame_axis: str) -> Raster:
-    from pydicom.pixels import apply_color_lut
-
-    if "PixelData" not in dataset:
-        raise ValueError("it has no integer pixel data: it is not an image, or it is truncated")
-    shape = (int(dataset.get("NumberOfFrames") or 1), dataset.Rows, dataset.Columns)
-    check_claim((*shape, dataset.SamplesPerPixel), f"u{max(dataset.BitsAllocated // 8, 1)}")
-    stored = _stored(dataset)
-    if dataset.PhotometricInterpretation == "PALETTE COLOR":
-        stored = apply_color_lut(stored, dataset)[..., :3]
-        dataset.BitsStored = 8 * stored.dtype.itemsize
-    stored = native(stored).reshape(*shape, -1)
+def decode(dataset: Any, stored: np.ndarray, frame_axis: str) -> Raster:
+    axes = frame_axis + "YXC"
     if stored.shape[-1] == 3:
-        return Raster(stored, frame_axis + "YXC", "rgb")
-    padding = _padding(dataset, stored.dtype)
-    if padding:
+        return Raster(stored, axes, "rgb")
+    if padding := _padding(dataset, stored.dtype):
         stored = np.where((min(padding) <= stored) & (stored <= max(padding)), padding[0], stored)
-    storage = Storage(stored.dtype, *_rescale(dataset), padding[0] if padding else None)
+    storages = _storages(dataset, stored.dtype)
+    if len(set(storages)) > 1:
+        return joined([unpacked(*pair) for pair in zip(stored, storages, strict=True)], axes)
+    storage = storages[0]
     if (storage.slope, storage.intercept) == (1, 0):
-        return Raster(
-            unpacked(stored, storage), frame_axis + "YXC", nodata=storage.blank, storage=storage
-        )
-    return Raster(_whole(unpacked(stored, storage), storage), frame_axis + "YXC", storage=storage)
+        return Raster(unpacked(stored, storage), axes, nodata=storage.blank, storage=storage)
+    return Raster(_whole(unpacked(stored, storage), storage), axes, storage=storage)
 
 
-def _stored(dataset: Any) -> np.ndarray:
-    """pydicom needs plug-ins for the lossless kinds of JPEG, which imagecodecs has anyway."""
-    syntax = dataset.file_meta.TransferSyntaxUID
-    if syntax not in _JPEG_LS + _JPEG:
-        return dataset.pixel_array
-    from imagecodecs import jpeg_decode, jpegls_decode
-    from pydicom.encaps import generate_frames
-
-    count = int(dataset.get("NumberOfFrames") or 1)
-    frames = generate_frames(dataset.PixelData, number_of_frames=count)
-    bits = np.stack([(jpegls_decode if syntax in _JPEG_LS else jpeg_decode)(f) for f in frames])
-    dtype = np.dtype(f"{'ui'[dataset.PixelRepresentation]}{dataset.BitsAllocated // 8}")
-    unused = dataset.BitsAllocated - dataset.BitsStored
-    return (bits.astype(dtype) << unused) >> unused  # extends the sign
+def joined(frames: list[np.ndarray], axes: str) -> Raster:
+    """Frames that were each packed in their own way. Their headers remember how."""
+    values = stacked(frames)
+    values = values.astype(np.result_type(values.dtype, np.float32), copy=False)
+    return Raster(values, axes, metadata={"own_rescales": True})
 
 
-def _rescale(dataset: Any) -> tuple[float, float]:
-    pairs = {
-        (float(part.RescaleSlope or 1), float(part.get("RescaleIntercept") or 0))
-        for part in holders(dataset, "RescaleSlope")
-    }
-    if len(pairs) > 1:
-        raise ValueError("its frames each have a rescale of their own; convert it to NIfTI")
-    return pairs.pop() if pairs else (1.0, 0.0)
+def stacked(frames: list[np.ndarray]) -> np.ndarray:
+    return np.ma.stack(frames) if any(map(np.ma.isMaskedArray, frames)) else np.stack(frames)
 
 
-def _padding(dataset: Any, dtype: np.dtype) -> list[int]:
+def has_own_rescales(raster: Raster) -> bool:
+    return bool(raster.metadata.get("own_rescales")) and not raster.metadata.get("derived")
+
+
+def _rescaled_parts(dataset: Any) -> list[Any]:
+    """What holds the rescale: an item for each frame, or one for all."""
+    return frame_holders(dataset, "RescaleSlope") or holders(dataset, "RescaleSlope") or [dataset]
+
+
+def _storages(dataset: Any, dtype: np.dtype) -> list[Storage]:
+    blank = next(iter(_padding(dataset, dtype)), None)
+    if dose := dataset.get("DoseGridScaling"):
+        return [Storage(dtype, float(dose), 0.0, blank)]
+    pairs = ((p.get("RescaleSlope"), p.get("RescaleIntercept")) for p in _rescaled_parts(dataset))
+    return [Storage(dtype, float(slope or 1), float(zero or 0), blank) for slope, zero in pairs]
+
+
+def _padding(dataset: Any, dtype: np.dtype) -> list[float]:
     """The padding value, and the other end of its range if it has one."""
-    given = [dataset.get(name) for name in ("PixelPaddingValue", "PixelPaddingRangeLimit")]
+    kind = {"float32": "Float", "float64": "DoubleFloat"}.get(dtype.name, "")
+    given = [dataset.get(f"{kind}PixelPadding{name}") for name in ("Value", "RangeLimit")]
     # Writers often give a signed value as its unsigned bits.
-    return [int(np.int64(value).astype(dtype)) for value in given if isinstance(value, int)]
+    return [np.array(v).astype(dtype).item() for v in given if isinstance(v, int | float)]
 
 
 def _whole(values: np.ndarray, storage: Storage) -> np.ndarray:
     """Hounsfield units and their like stay 16-bit integers."""
     plain = np.ma.filled(values, 0)
-    if storage.slope == 1 and storage.intercept.is_integer() and np.abs(plain).max() < 2**15:
-        whole = plain.astype(np.int16)
-        return np.ma.MaskedArray(whole, values.mask) if np.ma.isMaskedArray(values) else whole
+    whole = storage.dtype.kind != "f" and storage.slope == 1 and storage.intercept.is_integer()
+    if whole and np.abs(plain).max() < 2**15:
+        plain = plain.astype(np.int16)
+        return np.ma.MaskedArray(plain, values.mask) if np.ma.isMaskedArray(values) else plain
     return values
 
 
-def encode(dataset: Any, raster: Raster) -> None:
+def encode(dataset: Any, raster: Raster) -> bytes:
     """Give the data set the raster's pixels, and everything that describes them."""
     values = native(raster.arranged("TZYXC")).reshape(-1, *(raster.sizes[a] for a in "YXC"))
+    storages = _storages_for(dataset, raster, values)
+    parts = zip(np.split(values, len(storages)), storages, strict=True)
+    stored = np.concatenate([packed(part, storage) for part, storage in parts])
+    bits, (frames, rows, columns, samples) = 8 * stored.dtype.itemsize, values.shape
+    as_read = raster.format == "DICOM" and (raster.storage or raster.colour)
+    if stored.dtype.kind == "f":
+        name, kind = _FLOATS[bits]
+    elif (as_read or has_own_rescales(raster)) and dataset.BitsAllocated in (1, bits):
+        stored = np.where(gaps_of(values), stored, _allowed(stored, dataset))
+        name, kind, bits = "PixelData", "OB" if bits == 8 else "OW", dataset.BitsAllocated
+    else:
+        name, kind, dataset.BitsStored = "PixelData", "OB" if bits == 8 else "OW", bits
+    dataset.update(
+        {"Rows": rows, "Columns": columns, "SamplesPerPixel": samples, "BitsAllocated": bits}
+    )
+    if stored.dtype.kind != "f":
+        _describe_integers(dataset, raster, storages[0])
+    if frames > 1 or "NumberOfFrames" in dataset:
+        dataset.NumberOfFrames = frames
+    _record_rescales(dataset, storages)
+    for stale in _STALE:
+        dataset.pop(stale, None)
+    little = stored.astype(stored.dtype.newbyteorder("<"), copy=False)
+    data = packed_bits(stored) if bits == 1 else little.tobytes() + bytes(stored.nbytes % 2)
+    dataset.add_new(name, kind, data)
+    return data
+
+
+def _describe_integers(dataset: Any, raster: Raster, storage: Storage) -> None:
+    dataset.HighBit = dataset.BitsStored - 1
+    dataset.PixelRepresentation = int(storage.dtype.kind == "i")
+    if raster.sizes["C"] == 3:
+        dataset.PhotometricInterpretation, dataset.PlanarConfiguration = "RGB", 0
+        return
+    if not (raster.storage and dataset.get("PhotometricInterpretation") == "PALETTE COLOR"):
+        inverted = raster.metadata.get("inverted")
+        dataset.PhotometricInterpretation = "MONOCHROME1" if inverted else "MONOCHROME2"
+    if storage.blank is not None:
+        kind = "SS" if dataset.PixelRepresentation else "US"
+        dataset.add_new("PixelPaddingValue", kind, int(storage.blank))
+
+
+def _storages_for(dataset: Any, raster: Raster, values: np.ndarray) -> list[Storage]:
+    """The packing of all frames, or of each."""
+    if has_own_rescales(raster):
+        size = dataset.BitsAllocated // 8
+        kind = "ui"[dataset.PixelRepresentation] if "PixelRepresentation" in dataset else "f"
+        storages = _storages(dataset, np.dtype(f"{kind}{size}"))
+        parts = zip(storages, np.split(values, len(storages)), strict=True)
+        return [_widened(storage, part, dataset) for storage, part in parts]
     storage = storage_for(raster, values)
     if raster.format != "DICOM" and storage.dtype != values.dtype:
         storage = storage_for(Raster(values), values)
-    stored, (frames, rows, columns, samples) = packed(values, storage), values.shape
-    bits = 8 * stored.dtype.itemsize
-    if raster.format == "DICOM" and raster.storage and dataset.BitsAllocated > 1:
-        stored = np.where(gaps_of(values), stored, _allowed(stored, dataset))
-    else:
-        dataset.BitsStored = bits
-    grey = "MONOCHROME1" if raster.metadata.get("inverted") else "MONOCHROME2"
-    dataset.update(
-        {
-            "Rows": rows,
-            "Columns": columns,
-            "SamplesPerPixel": samples,
-            "PhotometricInterpretation": "RGB" if samples == 3 else grey,
-            "BitsAllocated": bits,
-            "HighBit": dataset.BitsStored - 1,
-            "PixelRepresentation": int(stored.dtype.kind == "i"),
-        }
-    )
-    if samples == 3:
-        dataset.PlanarConfiguration = 0
-        del dataset[0x00281100:0x00281300]  # a palette's tables
-    if frames > 1 or "NumberOfFrames" in dataset:
-        dataset.NumberOfFrames = frames
-    if storage.blank is not None and samples == 1:
-        dataset.add_new(
-            "PixelPaddingValue", "SS" if dataset.PixelRepresentation else "US", int(storage.blank)
-        )
-    _record_rescale(dataset, storage)
-    for name in _STALE:
-        dataset.pop(name, None)
-    data = stored.astype(stored.dtype.newbyteorder("<")).tobytes()
-    dataset.add_new("PixelData", "OB" if bits == 8 else "OW", data + bytes(len(data) % 2))
+    return [storage]
+
+
+def _widened(storage: Storage, values: np.ndarray, dataset: Any) -> Storage:
+    """Scanners fit a frame's rescale tightly to its values, so a result may need a wider one."""
+    valid = np.ma.getdata(values)[~gaps_of(values)]
+    if storage.dtype.kind == "f" or not valid.size:
+        return storage
+    low, high = _limits(storage.dtype, dataset)
+    ends = (np.array([valid.min(), valid.max()], float) - storage.intercept) / storage.slope
+    least, most = np.rint(np.sort(ends))
+    # Unsigned samples reach lower only by their intercept. One of 0 stays: PET allows no other.
+    shift = min(least, 0) if storage.intercept and not low else 0
+    gain = max(1, (most - shift) / high, least / low if low else 1)
+    intercept = storage.intercept + storage.slope * shift
+    return storage._replace(slope=storage.slope * gain, intercept=intercept)
+
+
+def _limits(dtype: np.dtype, dataset: Any) -> tuple[int, int]:
+    count = 2**dataset.BitsStored
+    return (-count // 2, count // 2 - 1) if dtype.kind == "i" else (0, count - 1)
 
 
 def _allowed(stored: np.ndarray, dataset: Any) -> np.ndarray:
     """Valid pixels must fit the bits stored, and stay out of the padding range."""
-    signed, count = stored.dtype.kind == "i", 2**dataset.BitsStored
-    low, high = (-count // 2, count // 2 - 1) if signed else (0, count - 1)
+    low, high = _limits(stored.dtype, dataset)
     stored = np.clip(stored, low, high)
     if padding := _padding(dataset, stored.dtype):
         first, last = min(padding), max(padding)
@@ -137,8 +169,13 @@ def _allowed(stored: np.ndarray, dataset: Any) -> np.ndarray:
     return stored
 
 
-def _record_rescale(dataset: Any, storage: Storage) -> None:
-    pair = (storage.slope, storage.intercept)
-    if pair != _rescale(dataset):
-        for part in holders(dataset, "RescaleSlope") or [dataset]:
-            part.RescaleSlope, part.RescaleIntercept = (f"{value:.10g}" for value in pair)
+def _record_rescales(dataset: Any, storages: list[Storage]) -> None:
+    parts, old = _rescaled_parts(dataset), _storages(dataset, storages[0].dtype)
+    for part, before, storage in zip(parts, old, storages * len(parts), strict=False):
+        if (storage.slope, storage.intercept) == (before.slope, before.intercept):
+            continue
+        if dataset.get("DoseGridScaling"):
+            put(dataset, "DoseGridScaling", storage.slope)
+        else:
+            put(part, "RescaleSlope", storage.slope)
+            put(part, "RescaleIntercept", storage.intercept)
