@@ -11,6 +11,7 @@ from pydicom.pixels import convert_color_space, pack_bits
 
 import pixelfit as pf
 from pixelfit.formats.raster import Move
+from pixelfit.formats.registry import resampled
 
 PLANE = np.add(*np.indices((12, 16))).astype(np.uint16) * 10
 VOLUME = np.stack([PLANE + 20 * z for z in range(4)])
@@ -156,8 +157,8 @@ def test_each_frame_keeps_a_rescale_that_holds_its_values(dicom, item, copied):
     assert np.allclose(pf.read(path), real_values(path))
     assert np.array_equal(real_values(copied(path)), real_values(path))
     image = pf.read(path)
-    deeper = image.resampled(
-        np.repeat(image.pixels, 2, axis=0) * 1.5 - 200, {"Z": Move(0.5, -0.25)}
+    deeper = resampled(
+        image, np.repeat(image.pixels, 2, axis=0) * 1.5 - 200, {"Z": Move(0.5, -0.25)}
     )
     pf.write(path.with_name("b.dcm"), deeper)
     assert np.allclose(real_values(path.with_name("b.dcm")), deeper, rtol=0, atol=0.1)

@@ -144,7 +144,22 @@ def test_the_command_takes_each_series_as_a_volume(tmp_path, series, dicom):
     assert not main([*map(str, words), "--scale", "2,2,2"])
     after = volumes_in(tmp_path / "out")
     assert [image.GetSize() for image in after] == [(32, 24, 6), (32, 24, 10)]
-    assert sorted(pf.read(p).shape[0] for p in (tmp_path / "std").iterdir()) == [6, 10]
+    assert [pf.read(p).shape for p in (tmp_path / "std").iterdir()] == [(24, 32)] * 16
+
+
+def test_series_from_two_folders_do_not_replace_each_other(tmp_path, series):
+    first = series().rename(tmp_path / "first")
+    words = [first, series(VOLUME + 5, SeriesInstanceUID="1.2.4"), "-o", tmp_path / "out"]
+    assert not main(["denoise", *map(str, words), "--noise", "0", "--overwrite"])
+    found = [sitk.GetArrayFromImage(image) for image in volumes_in(tmp_path / "out")]
+    assert np.array_equal(sorted(found, key=np.sum), [VOLUME, VOLUME + 5])
+
+
+@pytest.mark.parametrize(("ending", "shapes"), [("nii", [(5, 12, 16)]), ("png", [(12, 16)] * 5)])
+def test_a_batch_in_another_format(tmp_path, series, ending, shapes):
+    words = ["denoise", series(), "-o", tmp_path / "out", "--noise", "0", "--format", ending]
+    assert not main(list(map(str, words)))
+    assert [pf.read(path).shape for path in (tmp_path / "out").iterdir()] == shapes
 
 
 def test_the_command_writes_one_series_to_one_file(tmp_path, series):

@@ -1,18 +1,18 @@
-"""A folder of DICOM files: the images that they make up, and a series written back."""
+"""A folder of DICOM files: the images that they make up, and the files of a series."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from ....runtime.extras import require
-from ...atomic import replacing
 from ...raster import Raster
-from ...registry import blaming
+from ...registry import blaming, suffix_of
 from . import FORMAT, is_image, load, series
 
 Files = Sequence[Sequence[Path]]  # of one image, by time and then by position
+EACH = "{slice}"  # in an output's name, it stands for the name of each slice
 _HEAD = 132
 
 
@@ -63,28 +63,27 @@ def _images_of(folder: Path) -> list[Files]:
     return images_in(sorted(path for path in folder.iterdir() if not path.name.startswith(".")))
 
 
-def read_files(files: Files) -> Raster:
-    slices = {}
-    for path in (path for volume in files for path in volume):
+def read_files(files: Files, names: Sequence[str] = ()) -> Raster:
+    """One image. Its slices will be written under `names`, by default those of their files."""
+    paths, slices = [path for volume in files for path in volume], []
+    for path in paths:
         with blaming(path, FORMAT.name):
-            slices[path] = replace(FORMAT.read(path), format=FORMAT.name).squeezed()
+            slices.append(replace(FORMAT.read(path), format=FORMAT.name).squeezed())
     if len(slices) == 1:
-        return slices[path]
-    return series.stacked([(file_name(path), part) for path, part in slices.items()], len(files[0]))
+        return slices[0]
+    names = names or [p.stem if p.suffix.lower() in FORMAT.suffixes else p.name for p in paths]
+    return series.stacked(list(zip(names, slices, strict=True)), len(files[0]))
 
 
-def file_name(source: Path) -> str:
-    return source.name + ("" if source.suffix.lower() in FORMAT.suffixes else ".dcm")
-
-
-@contextmanager
-def writing(folder: Path, raster: Raster, overwrite: bool) -> Iterator[None]:
-    """Write a file for each slice on entry. They are put in place together, on exit."""
+def slice_files(path: Path, raster: Raster) -> dict[Path, Raster]:
+    """A file for each slice, if this is a series and `path` is a folder or has `EACH` in it."""
+    if not raster.metadata.get("series"):
+        return {}
+    if EACH not in path.name:
+        if suffix_of(path) and not path.is_dir():
+            return {}
+        path /= EACH + FORMAT.suffixes[0]
     slices = list(series.slices_of(raster))
-    if objection := FORMAT.objection(slices[0][1]):
-        raise ValueError(f"{folder}: DICOM cannot hold {objection}; a .tif file can")
-    folder.mkdir(exist_ok=True)
-    with ExitStack() as drafts:
-        for name, part in slices:
-            FORMAT.write(drafts.enter_context(replacing(folder / name, overwrite)), part)
-        yield
+    if len({name.casefold() for name, _ in slices}) < len(slices):
+        raise ValueError(f"{path.parent}: two slices would get one name; rename one of the inputs")
+    return {path.with_name(path.name.replace(EACH, name)): part for name, part in slices}

@@ -26,7 +26,7 @@ _log = logging.getLogger("pixelfit")
 
 
 class Slice(NamedTuple):
-    name: str  # of its file
+    name: str  # of its file, without the ending
     header: Any
 
 
@@ -130,8 +130,8 @@ def followed(series: Sequence[Slice], depth: int, move: Move) -> list[Slice]:
         for name in {"ImageIndex", "InStackPositionNumber"} & {*header.dir()}:
             count = len(headers) if name == "ImageIndex" else len(headers) * depth // len(old)
             setattr(header, name, (number - 1) % count + 1)
-    stem, digits = Path(series[0].name).stem, max(len(str(len(headers))), 4)
-    return [Slice(f"{stem}-{h.InstanceNumber:0{digits}}.dcm", h) for h in headers]
+    stem, digits = series[0].name, max(len(str(len(headers))), 4)
+    return [Slice(f"{stem}-{h.InstanceNumber:0{digits}}", h) for h in headers]
 
 
 def slices_of(raster: Raster) -> Iterator[tuple[str, Raster]]:
