@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .formats import Raster as Raster
     from .formats import read as read
+    from .formats import read_series as read_series
     from .formats import write as write
     from .geo.gridding import grid as grid
     from .geo.terrain import hillshade as hillshade
@@ -48,6 +49,7 @@ _HOMES = {
     "hillshade": "geo.terrain",
     "interpolate_frames": "tasks.frames",
     "read": "formats",
+    "read_series": "formats",
     "slope": "geo.terrain",
     "upscale": "tasks.restore",
     "write": "formats",

@@ -6,7 +6,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,9 +16,11 @@ import numpy as np
 from ..runtime.extras import require
 from . import sidecars
 from .atomic import replacing
+from .images._attached import lost
+from .images.dicom import folder
 from .orientation import turned_back
 from .raster import Raster
-from .registry import Format, formats, named_format
+from .registry import Format, blaming, formats, named_format
 from .values import as_stored
 
 _log = logging.getLogger("pixelfit")
@@ -27,12 +29,14 @@ _HOLD_MAPS = ("TIFF", "NetCDF", "Zarr")
 
 
 def read(path: str | os.PathLike[str]) -> Raster:
-    """Read a PNG, JPEG, WebP, TIFF, NumPy, FITS, NIfTI or DICOM file.
+    """Read an image file of any known format, or a folder that holds one DICOM series.
 
     Photographs come upright, packed integers as the values that they stand for, and nodata as
     masked pixels. A file that cannot be read raises `ValueError` or `OSError` with its name.
     """
     path = Path(path)
+    if path.is_dir() and path.suffix.lower() != ".zarr":
+        return folder.read_only_series(path)
     format = identify(path)
     _require(format, path)
     with blaming(path, format.name):
@@ -54,7 +58,7 @@ def write(path: str | os.PathLike[str], image: Raster | Any, *, overwrite: bool 
     """Write a `Raster` or an array in the format that the name's ending asks for.
 
     The file appears whole or not at all. An image that the format cannot hold raises
-    `ValueError`, which names a format that can.
+    `ValueError`, which names a format that can. A DICOM series may go to a folder.
     """
     with writing(Path(path), image, overwrite):
         pass
@@ -66,11 +70,25 @@ def writing(path: Path, image: Raster | Any, overwrite: bool) -> Iterator[None]:
     raster = image if isinstance(image, Raster) else Raster.picture(image)
     if not isinstance(raster.pixels, np.ndarray):
         raster = replace(raster, pixels=raster.pixels.compute())
+    with ExitStack() as drafts:
+        slices = folder.slice_files(path, raster)
+        if slices:
+            check_writable(path, raster)
+            next(iter(slices)).parent.mkdir(exist_ok=True)
+        for name, part in (slices or {path: raster}).items():
+            drafts.enter_context(_writing_one(name, part, overwrite))
+        yield
+
+
+@contextmanager
+def _writing_one(path: Path, raster: Raster, overwrite: bool) -> Iterator[None]:
     format = check_writable(path, raster, np.ma.is_masked(raster.pixels))
     raster = _as_written(format, raster)
     with with_sidecars(path, raster, format, overwrite), replacing(path, overwrite) as draft:
         format.write(draft, _without_map(raster) if format.is_picture else raster)
         yield
+    if names := lost(raster, format.name):
+        _log.warning("%s does not keep the input's %s", path.name, ", ".join(names))
     if not (format.is_picture and raster.metadata.get("sidecars")):
         warn_if_unplaced(path, raster, format.name)
 
@@ -101,6 +119,8 @@ def with_sidecars(
 def warn_if_unplaced(path: Path, raster: Raster, format: str) -> None:
     """Say so if the image had a place on a map, in the sky or in a scanner, and now has none."""
     in_header = raster.metadata.get("placed") or raster.format in ("NIfTI", "DICOM")
+    if format == "NIfTI" and raster.metadata.get("affine") is not None:
+        return
     alike = format == raster.format or {format, raster.format} == {"NetCDF", "Zarr"}
     if (raster.transform and format not in _HOLD_MAPS) or (in_header and not alike):
         _log.warning("%s does not keep the input's world coordinates", path.name)
@@ -108,6 +128,7 @@ def warn_if_unplaced(path: Path, raster: Raster, format: str) -> None:
 
 def check_writable(path: Path, raster: Raster, gaps: bool = False) -> Format:
     """The format that `path` asks for, if it can hold an image like this. No pixel is read."""
+    path, raster = folder.first_slice(path, raster)
     format = named_format(path)
     if format is None:
         raise ValueError(f"{path}: the name must end in one of {_endings()}")
@@ -130,16 +151,6 @@ def _objection(format: Format, raster: Raster, gaps: bool) -> str | None:
         return format.objection(Raster.picture(np.broadcast_to(np.uint8(0), shape)))
     unmarked = gaps and raster.dtype.kind != "f" and not format.marks_gaps
     return format.objection(raster) or ("gaps (nodata) among integers" if unmarked else None)
-
-
-@contextmanager
-def blaming(path: Path, kind: str) -> Iterator[None]:
-    """Turn whatever a decoder raises on a bad file into one `ValueError` that names the file."""
-    try:
-        yield
-    except Exception as error:
-        reason = " ".join(str(error).split()) or type(error).__name__
-        raise ValueError(f"{path} cannot be read as {kind}: {reason}") from error
 
 
 def sniff(path: Path) -> Format | None:

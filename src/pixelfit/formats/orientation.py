@@ -7,7 +7,7 @@ import numpy as np
 from .raster import Move, Raster, moved_transform
 
 # The axes to reverse, after swapping rows and columns for orientations 5 to 8.
-_FLIPS = {2: "X", 3: "YX", 4: "Y", 5: "", 6: "X", 7: "YX", 8: "Y"}
+FLIPS = {2: "X", 3: "YX", 4: "Y", 5: "", 6: "X", 7: "YX", 8: "Y"}
 
 
 def turned_upright(raster: Raster, orientation: object) -> Raster:
@@ -18,7 +18,7 @@ def turned_upright(raster: Raster, orientation: object) -> Raster:
     if orientation >= 5:
         pixels = pixels.swapaxes(axes.index("Y"), axes.index("X"))
         spacing = {{"X": "Y", "Y": "X"}.get(axis, axis): step for axis, step in spacing.items()}
-    for axis in _FLIPS.get(orientation, ""):
+    for axis in FLIPS.get(orientation, ""):
         pixels = np.flip(pixels, axes.index(axis))
     metadata = {**raster.metadata, "orientation": int(orientation)}
     return replace(raster, pixels=pixels, spacing=spacing, metadata=metadata)

@@ -23,6 +23,9 @@ class Move(NamedTuple):
         """How far the outer edge of the first pixel moves."""
         return self.first + (1 - self.step) / 2
 
+    def then(self, move: "Move") -> "Move":
+        return Move(self.step * move.step, self.first + self.step * move.first)
+
     def positions(self, old_length: int) -> np.ndarray:
         """The centres of the new pixels."""
         return self.first + self.step * np.arange(round(old_length / self.step))
@@ -78,6 +81,7 @@ class Raster:
     storage : how the file packed its values into integers, if it did
     format, metadata : the format that was read, and its headers
     history : the tasks that were applied since
+    moved : how the present grid lies on the one that was read
     wkt : the map's coordinate system in full, where the file spells it out
     value_unit : the unit of the values, such as "K" or "Jy/pixel"
     per_pixel : whether each value is an amount within its pixel, so that `upscale` keeps sums
@@ -109,6 +113,7 @@ class Raster:
     palette: np.ndarray | None = field(default=None, repr=False)
     mosaic: str | None = None
     microscope: Microscope | None = None
+    moved: Mapping[str, Move] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         if not hasattr(self.pixels, "dtype"):
@@ -262,6 +267,8 @@ class Raster:
         result = replace(self, pixels=pixels, spacing=spacing)
         if all(move == Move() for move in moves.values()):
             return result
+        moved = {axis: self.moved.get(axis, Move()).then(move) for axis, move in moves.items()}
+        result = replace(result, moved=moved)
         result = replace(result, mosaic=None)
         if self.transform is not None:
             transform = moved_transform(self.transform, moves["X"], moves["Y"])

@@ -2,7 +2,8 @@
 
 import math
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
@@ -69,6 +70,16 @@ def suffix_of(path: Path) -> str:
 def named_format(path: Path) -> Format | None:
     suffix = suffix_of(path)
     return next((format for format in formats().values() if suffix in format.suffixes), None)
+
+
+@contextmanager
+def blaming(path: Path, kind: str) -> Iterator[None]:
+    """Turn whatever a decoder raises on a bad file into one `ValueError` that names the file."""
+    try:
+        yield
+    except Exception as error:
+        reason = " ".join(str(error).split()) or type(error).__name__
+        raise ValueError(f"{path} cannot be read as {kind}: {reason}") from error
 
 
 def check_claim(shape: tuple[int, ...], dtype: Any, room: float = math.inf) -> None:

@@ -32,7 +32,8 @@ def restore_all(
             failed += [] if done else [str(route.source)]
             if report:
                 report(count / len(routes))
-    summary = f"{len(routes) - len(failed)} of {len(routes)} files written to {folders.output}"
+    kind = "files or series" if any(route.slices for route in routes) else "files"
+    summary = f"{len(routes) - len(failed)} of {len(routes)} {kind} written to {folders.output}"
     if failed:
         more = f" and {len(failed) - _NAMED} more" if len(failed) > _NAMED else ""
         raise ValueError(f"{summary}; failed: {', '.join(failed[:_NAMED])}{more}")
@@ -55,4 +56,5 @@ def _attempts(
 
 def _is_small(task: FileTask, route: Route) -> bool:
     in_memory = task.scheduler is None and not task.resume and route.report is None
-    return in_memory and route.source.is_file() and route.source.stat().st_size <= _SMALL
+    is_one_file = route.source.is_file() and not route.slices
+    return in_memory and is_one_file and route.source.stat().st_size <= _SMALL

@@ -15,6 +15,7 @@ from ..runtime.progress import announce_compiling
 from ..tasks.request import Request
 from ..tasks.running import run
 from .outputs import check_results
+from .series import read_source
 from .task import FileTask, Route
 from .usage import check_ending
 
@@ -24,7 +25,7 @@ _log = logging.getLogger("pixelfit")
 def restore(task: FileTask, route: Route) -> None:
     if route.report:
         check_ending("--report", route.report, ".html", ".htm")
-    image = read(route.source)
+    image = read_source(route)
     image = image.with_axes(task.axes) if task.axes else image
     request = replace(task.request.loaded(read), return_std=bool(route.std or route.report))
     check_results(route, image, request, check_writable)

@@ -9,6 +9,7 @@ from pathlib import Path
 from ..formats.files import sniff
 from ..formats.registry import suffix_of
 from ..formats.stream.stores import is_store
+from . import series
 from .outputs import identity
 from .task import Route
 from .usage import UsageError
@@ -40,6 +41,8 @@ def is_batch(inputs: Sequence[Path], output: Path) -> bool:
     if _is_folder(output) or not output.suffix:
         return True
     several = len(inputs) > 1 or _is_folder(inputs[0])
+    if len(inputs) == 1 and _ending(output) and series.holds_dicom(inputs[0]):
+        return False
     if several and (_ending(output) or output.is_file()):
         raise UsageError(f"-o: several inputs need a folder, and {output} is a file's name")
     return several
@@ -48,7 +51,7 @@ def is_batch(inputs: Sequence[Path], output: Path) -> bool:
 def batch_routes(
     inputs: Sequence[Path], folders: Route, ending: str | None, companions: Sequence[Path]
 ) -> list[Route]:
-    """A route for each input into `folders`. A name that is taken gets a number."""
+    """A route for each input or DICOM series into `folders`. A name that is taken gets a number."""
     sources = list({path.resolve(): path for path in _expanded(inputs, companions)}.values())
     if not sources:
         raise ValueError(f"there are no images in {', '.join(map(str, inputs))}")
@@ -66,7 +69,7 @@ def batch_routes(
             _log.warning("%s goes to %s, as its own name is taken", source, route.output)
         taken.update(map(identity, route.targets))
         routes.append(route)
-    return routes
+    return series.joined(routes)
 
 
 def _output_ending(source: Path) -> str:
@@ -104,7 +107,7 @@ def _is_folder(path: Path) -> bool:
 
 
 def _is_image(path: Path) -> bool:
-    if _is_folder(path):
+    if _is_folder(path) or series.is_other_dicom(path):
         return False
     # DICOM files often have no ending. Camera raw files look like TIFF, so that is not guessed.
     return bool(_ending(path)) or _ending_by_content(path) in (".dcm", ".fits")

@@ -14,6 +14,11 @@ def holds_dicom(path: Path) -> bool:
     return path.is_dir() and any(map(folder.is_dicom, path.iterdir()))
 
 
+def is_other_dicom(path: Path) -> bool:
+    """A scanner's folder also holds indexes, reports and plans."""
+    return folder.is_dicom(path) and not folder.images_in([path])
+
+
 def joined(routes: list[Route]) -> list[Route]:
     """One route for each series, in place of those of its slices."""
     by_source, by_folder = {route.source: route for route in routes}, defaultdict(list)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..formats.images.dicom.folder import EACH
 from ..formats.registry import named_format
 from ..formats.stream.stores import is_store, names_store
 from ..runtime.extras import require
@@ -23,8 +24,11 @@ def restore_file(task: FileTask, route: Route) -> None:
     """Each way imports its own libraries, which the others may lack."""
     route.source.stat()  # a missing input is the first thing to say
     video = is_video(route.source) or is_video(route.output)
-    inputs = [route.source, *task.request.paths.values()]
-    check_outputs(route.targets, inputs, task.overwrite, in_place=not video)
+    for part in route.parts if EACH in route.output.name else [route]:
+        inputs = [part.source, *task.request.paths.values()]
+        if is_series := part.source.is_dir() and not is_store(part.source):
+            del inputs[0]  # a result may lie among the slices
+        check_outputs(part.targets, inputs, task.overwrite, in_place=not (video or is_series))
     if video:
         options: dict[str, object] = {
             "axes": task.axes,

@@ -22,6 +22,12 @@ class Route:
     output: Path
     std: Path | None = None
     report: Path | None = None
+    slices: tuple[tuple["Route", ...], ...] = ()  # of a DICOM series, by time and then by position
+
+    @property
+    def parts(self) -> list["Route"]:
+        """A route for each file that is read."""
+        return [part for volume in self.slices for part in volume] or [self]
 
     @property
     def targets(self) -> list[Path]:

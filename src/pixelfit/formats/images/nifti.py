@@ -53,6 +53,9 @@ def write(path: Path, raster: Raster) -> None:
         gain = units.factor(raster.unit, unit)
         steps = [raster.spacing[a] * (gain or 1) if a in raster.spacing else 1 for a in "XYZ"]
         image = kind(stored, np.diag([*steps, 1]), dtype=stored.dtype)
+        if (affine := raster.metadata.get("affine")) is not None:  # from DICOM
+            image.set_sform(affine, "scanner")
+            image.set_qform(affine, "scanner", update_affine=False)
         if gain:
             image.header["xyzt_units"] = next(code for code in _UNITS if _UNITS[code] == unit)
     else:

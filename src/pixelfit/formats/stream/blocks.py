@@ -11,7 +11,7 @@ import dask.array as da
 import numpy as np
 
 from ...runtime.tiles import Region, sides_for
-from ..files import blaming
+from ..registry import blaming
 from ..values import native
 
 # Copies an array to the job's folder, and gives one that reads it from there in any chunks.

@@ -20,11 +20,10 @@ def images_in(paths: Iterable[Path]) -> list[Files]:
     """The files of each DICOM image among these. One that cannot be read is an image alone."""
     headers, damaged = {}, list[Files]()
     for path in filter(is_dicom, paths):
-        require("pydicom", "dicom")
         try:
             if is_image(header := load(path, header_only=True)):
                 headers[path] = header
-        except Exception:
+        except Exception:  # reading it will say what is wrong
             damaged.append([[path]])
     return [*series.grouped(headers), *damaged]
 
@@ -65,6 +64,7 @@ def _images_of(folder: Path) -> list[Files]:
 
 def read_files(files: Files, names: Sequence[str] = ()) -> Raster:
     """One image. Its slices will be written under `names`, by default those of their files."""
+    require("pydicom", "dicom")
     paths, slices = [path for volume in files for path in volume], []
     for path in paths:
         with blaming(path, FORMAT.name):
@@ -75,15 +75,28 @@ def read_files(files: Files, names: Sequence[str] = ()) -> Raster:
     return series.stacked(list(zip(names, slices, strict=True)), len(files[0]))
 
 
-def slice_files(path: Path, raster: Raster) -> dict[Path, Raster]:
-    """A file for each slice, if this is a series and `path` is a folder or has `EACH` in it."""
+def _pattern(path: Path, raster: Raster) -> Path | None:
+    """The name with `EACH` in it, if this is a series that goes to a file for each slice."""
     if not raster.metadata.get("series"):
+        return None
+    if EACH in path.name:
+        return path
+    return path / (EACH + FORMAT.suffixes[0]) if path.is_dir() or not suffix_of(path) else None
+
+
+def first_slice(path: Path, raster: Raster) -> tuple[Path, Raster]:
+    """The name and the image that a format must be able to hold."""
+    if (pattern := _pattern(path, raster)) is None:
+        return path, raster
+    plane, metadata = raster.arranged("TZYXC")[0, 0], {**raster.metadata, "series": None}
+    return pattern, replace(raster, pixels=plane, axes="YXC", metadata=metadata)
+
+
+def slice_files(path: Path, raster: Raster) -> dict[Path, Raster]:
+    """A file for each slice; none if the image goes to `path` whole."""
+    if (pattern := _pattern(path, raster)) is None:
         return {}
-    if EACH not in path.name:
-        if suffix_of(path) and not path.is_dir():
-            return {}
-        path /= EACH + FORMAT.suffixes[0]
     slices = list(series.slices_of(raster))
     if len({name.casefold() for name, _ in slices}) < len(slices):
-        raise ValueError(f"{path.parent}: two slices would get one name; rename one of the inputs")
-    return {path.with_name(path.name.replace(EACH, name)): part for name, part in slices}
+        raise ValueError(f"{pattern.parent}: two slices would get one name; rename an input")
+    return {pattern.with_name(pattern.name.replace(EACH, name)): part for name, part in slices}

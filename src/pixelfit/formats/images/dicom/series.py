@@ -141,4 +141,4 @@ def slices_of(raster: Raster) -> Iterator[tuple[str, Raster]]:
         raise ValueError(f"the image has {count} slices, and its series describes {len(series)}")
     for (name, header), index in zip(series, np.ndindex(volumes.shape[:2]), strict=True):
         metadata = {**raster.metadata, "series": None, "dicom": header}
-        yield name, replace(raster, pixels=volumes[index], axes="YXC", metadata=metadata)
+        yield name, replace(raster, pixels=volumes[index], axes="YXC", metadata=metadata).squeezed()

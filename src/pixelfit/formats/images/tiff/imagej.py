@@ -82,4 +82,4 @@ def _unescaped(unit: object) -> str | None:
 
 def _escaped(text: str) -> str:
     """The description is ASCII, with one entry a line."""
-    return "".join(c if " " <= c <= "~" else f"\\u{ord(c):04X}" for c in text)
+    return "".join(c if " " <= c <= "~" and c != "=" else f"\\u{ord(c):04X}" for c in text)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ... import units
 from ...raster import Raster
-from .. import _exif
+from .. import _exif, _xmp
 
 if TYPE_CHECKING:
     from tifffile import TiffFile, TiffPage
@@ -69,7 +69,7 @@ def options(raster: Raster) -> dict[str, Any]:
         "extratags": extra,
         "software": False,
     }
-    for code, block in ((_XMP, _exif.updated_xmp(raster)), (_IPTC, metadata.get("tiff_iptc"))):
+    for code, block in ((_XMP, _xmp.updated(raster)), (_IPTC, metadata.get("tiff_iptc"))):
         if block:
             extra.append((code, _UNDEFINED, len(block), block, True))
     exif = _exif.parse(metadata["exif"]) if metadata.get("exif") else {}
