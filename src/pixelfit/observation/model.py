@@ -29,6 +29,7 @@ class Observation:
     temporal: bool = False  # Z counts the frames of one shot
     robust: bool = False  # the noise has heavy tails; the outliers found so far are gaps
     void: np.ndarray | None = None  # True in the gaps where there is no scene to estimate
+    coarse: np.ndarray | None = None  # True in the depths of holes, known from a coarser fill
     motion: np.ndarray | None = None  # of a shot, once it is estimated: see `motion.steps`
     bounds: Bounds | None = None  # of the truth
 
@@ -53,6 +54,12 @@ class Observation:
         return self.is_direct and not self.noise.std.any()
 
     @property
+    def measured(self) -> np.ndarray:
+        """True where a value is a measurement."""
+        known = np.ones(self.values.shape, bool) if self.known is None else self.known
+        return known if self.coarse is None else known & ~self.coarse
+
+    @property
     def has_holes(self) -> bool:
         """Some gap hides a part of the scene."""
         return self.known is not None and (self.void is None or not (self.known | self.void).all())
@@ -75,5 +82,6 @@ class Observation:
             operator=self.operator.crop(region),
             noise=replace(self.noise, std=part(self.noise.std)) if varies else self.noise,
             void=None if self.void is None else part(self.void),
+            coarse=None if self.coarse is None else part(self.coarse),
             motion=None,
         )

@@ -73,12 +73,19 @@ def _gentle(schedule: Schedule) -> Schedule:
     )
 
 
-def across_channels(ensemble: Ensemble, channels: int) -> Ensemble:
+def across_channels(ensemble: Ensemble) -> Ensemble:
     """Channels with gaps of their own fill each other's, in small joint patches."""
-    depth = min(ensemble[0].patches[0][0], 2)
-    sides = (4, 4) if depth > 1 else (6, 6) if channels <= 3 else (5, 6)
-    solved = -(-ensemble[0].solved // 2)
-    return _all(ensemble, joint=True, patches=((depth, *sides),), solved=solved)
+    is_solid = ensemble[0].patches[0][0] > 1
+    return _all(
+        ensemble,
+        joint=True,
+        patches=((2, 3, 3),) if is_solid else flat((4, 5), (5, 4)),
+        stride=4,
+        solved=max(ensemble[0].solved // 2, 4),
+        strength=(0.2, 0.05),
+        adaptivity=0.8,
+        locality=4.0,
+    )
 
 
 def _all(ensemble: Ensemble, **changes: Any) -> Ensemble:

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...estimation.bands import Bands, differ
 from ...observation.gaps import smooth_guess
 from ...observation.model import Observation
+from ...observation.mosaic import pattern_of
 from ...observation.samples import crops, gap_density
 from ...runtime.threads import parallel_map
 from ..base import Effort, Outline, Restorer
@@ -15,6 +17,7 @@ from .canvas import Canvas
 from .channels import detail_covariance
 from .examples import Doubler
 from .matching import OUTSIDE, find_matches
+from .mosaics import Demosaicer
 from .recipes import RECIPES, Recipe
 from .stages import PatchRestorer
 from .stationary import Stationary
@@ -37,12 +40,16 @@ class Patch:
 
     def fit(self, samples: Sequence[Observation], effort: Effort) -> Restorer:
         first, recipe = samples[0], self.recipe or RECIPES[effort]
+        if first.is_direct and pattern_of(first.known):
+            return Demosaicer.fit(samples, recipe)
         variances = [np.square(sample.noise.std).mean(axis=(1, 2, 3)) for sample in samples]
         covariance, noise = detail_covariance(samples), np.sqrt(np.mean(variances, axis=0))
         # A plain guess serves for gaps that the samples did not show.
         guess = Stationary(step_variance=covariance[0, 0] / 8)
         rough = adaptation.for_density(_for_axes(RECIPES["fast"], first).gaps, 1)
         stages = PatchRestorer(_for_axes(recipe, first), rough, covariance, noise, guess)
+        if any(differ(sample.known) for sample in samples):
+            stages = replace(stages, bands=Bands.fit(samples))
         if first.sampling.picks_pixels or any(sample.has_holes for sample in samples):
             stages = _for_gaps(replace(stages, stationary=Stationary.fit(samples)), samples)
         if max(first.sampling.scales[1:]) == 1 or first.sampling.kind == "decimate":
@@ -67,7 +74,7 @@ def _for_axes(recipe: Recipe, sample: Observation) -> Recipe:
 def _for_gaps(stages: PatchRestorer, samples: Sequence[Observation]) -> PatchRestorer:
     """With the schedules that suit how smooth the data are, and how many of them are known."""
     recipe, sampling, ensemble = stages.recipe, samples[0].sampling, stages.recipe.gaps
-    if stages.stationary.smoothness > 1 and not samples[0].temporal:
+    if stages.stationary.smoothness > 1 and not samples[0].temporal and stages.bands is None:
         ensembles = recipe.gaps, recipe.smooth_gaps
         rivals = [replace(stages, recipe=replace(recipe, gaps=each[:1])) for each in ensembles]
         trials = crops(samples, 2, _TRIAL_PIXELS)

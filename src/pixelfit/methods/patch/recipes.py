@@ -19,6 +19,8 @@ class Recipe:
     deep_noise: Ensemble  # for video and volumes
     detail: Ensemble
     blur: Ensemble
+    mosaic: Ensemble
+    burst: Ensemble
     examples: int = 6000
     inducing: int = 128
     fused: int = 3  # frames on either side whose samples add to an enlarged one
@@ -126,6 +128,35 @@ _BLUR = Schedule(
     momentum=0.71,
     relax=1.19,
 )
+_MOSAIC = Schedule(
+    passes=4,
+    patches=flat((4, 5), (5, 4)),
+    stride=4,
+    search=(1, 32, 32),
+    group=32,
+    solved=8,
+    strength=(0.07, 0.025),
+    adaptivity=0.9,
+    momentum=0.7,
+    averaged=2,
+    joint=True,
+    elongation=30.0,
+    locality=4.5,
+    floor=2.0,
+)
+_BURST = Schedule(
+    passes=8,
+    patches=flat((5, 6), (6, 5)),
+    stride=5,
+    search=(1, 24, 32),
+    group=16,
+    reduced=16,
+    rematch=2,
+    strength=(2.0, 0.2),
+    adaptivity=-0.25,
+    momentum=0.9,
+    relax=1.2,
+)
 
 _FAST = Recipe(
     gaps=(
@@ -169,6 +200,8 @@ _FAST = Recipe(
             relax=1.43,
         ),
     ),
+    mosaic=(replace(_MOSAIC, passes=2, search=(1, 16, 16), group=16, solved=4, averaged=1),),
+    burst=(replace(_BURST, passes=3, search=(1, 16, 16), group=8, reduced=8, strength=(3, 0.4)),),
     examples=4000,
     inducing=64,
     fused=1,
@@ -180,6 +213,8 @@ _BALANCED = Recipe(
     deep_noise=(_DEEP_NOISE,),
     detail=(_DETAIL,),
     blur=(_BLUR,),
+    mosaic=(_MOSAIC,),
+    burst=(_BURST,),
 )
 _LONG_GAPS = replace(_GAPS, passes=10, search=(1, 96, 96), strength=(0.8, 0.1), averaged=5)
 _LONG_DETAIL = replace(_DETAIL, passes=12, group=16, reduced=16, averaged=4)
@@ -218,6 +253,16 @@ _BEST = Recipe(
         {"stride": 4, "rematch": 1},
         {"patches": flat((4, 8), (8, 4)), "stride": 4, "reduction": (1, 1.5, 1.5)},
         {"patches": flat((6, 8), (8, 6)), "group": 24, "reduced": 8, "reduction": (1, 1.2, 1.2)},
+    ),
+    mosaic=_varied(
+        replace(_MOSAIC, passes=7, search=(1, 48, 48), solved=16, averaged=4),
+        {},
+        {"patches": flat((5, 8), (8, 5), (6, 7)), "stride": 6, "group": 48, "locality": 6.0},
+    ),
+    burst=_varied(
+        replace(_BURST, passes=10),
+        {"stride": 4, "rematch": 1},
+        {"patches": flat((6, 8), (8, 6)), "search": (1, 48, 48), "group": 24, "reduced": 8},
     ),
     examples=12000,
     inducing=256,

@@ -13,11 +13,11 @@ from ...runtime.simd import aligned_zeros, padded
 from . import conditioning, shrinkage
 from .canvas import Canvas, Shape
 from .engine import Pass, Regress
+from .schedule import Schedule
 from .stationary import Stationary, steered_priors, steering_choices
 
 _MOST_JOINT = 4
 _WHITE_SHARE = 0.05  # added to correlated noise, whose finest frequencies may hold nothing
-_LOCALITY = 14.0  # pixels, beyond which a group's covariances are mostly chance
 
 
 def _bands(channels: int, joint: bool) -> list[slice]:
@@ -155,14 +155,12 @@ class Conditioning:
             )
             side, between = blocks * conditioning.BLOCK, self.channel_covariance[band, band]
             amount = float(np.mean(between.diagonal()))
-            shape = tuple(map(tuple, (between / amount).tolist()))
-            priors = steered_priors(
-                self.prior, patch, self.spacing, schedule.elongation, shape, side
-            )
+            priors = self.priors(schedule, patch, between / amount, side)
+            locality = _locality(patch, len(between), side, schedule.locality)
             strength, step = amount * current.strength, self.prior.step_variance
             floor = schedule.floor * strength * step
             numbers = strength, float(schedule.adaptivity), 4 * amount * step, floor
-            bands.append((band, layout, priors, _locality(patch, len(shape), side), numbers))
+            bands.append((band, layout, priors, locality, numbers))
 
         def regress(groups: np.ndarray, matches: np.ndarray, solved: int) -> None:
             current.check(matches, solved)
@@ -180,12 +178,19 @@ class Conditioning:
     def weights(self, current: Pass) -> np.ndarray:
         return current.canvas.pixels(current.weights)
 
+    def priors(
+        self, schedule: Schedule, patch: Shape, between: np.ndarray, side: int
+    ) -> np.ndarray:
+        """A patch's stationary covariances, given that `between` its channels."""
+        channels = tuple(map(tuple, between.tolist()))
+        return steered_priors(self.prior, patch, self.spacing, schedule.elongation, channels, side)
+
 
 @lru_cache(maxsize=32)
-def _locality(patch: Shape, channels: int, side: int) -> np.ndarray:
+def _locality(patch: Shape, channels: int, side: int, reach: float) -> np.ndarray:
     """The share of a group's covariance that is believed, for each pair of a patch's pixels."""
     places = np.tile(np.indices(patch).reshape(3, -1), channels)
     matrix, size = aligned_zeros(side, side), channels * prod(patch)
     squares = np.square(places[:, :, None] - places[:, None]).sum(axis=0)
-    matrix[:size, :size] = np.exp(-squares / _LOCALITY**2)
+    matrix[:size, :size] = np.exp(-squares / reach**2)
     return matrix

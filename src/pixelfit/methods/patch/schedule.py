@@ -34,6 +34,7 @@ class Schedule:
     taper: float = 0.9  # how fast the weights of aggregation fall towards a patch's rim
     # For data with gaps.
     elongation: float = 40.0  # of the prior along the cleanest edges
+    locality: float = 14.0  # pixels, beyond which a group's covariances are mostly chance
     floor: float = 10.0  # of a pixel's variance in aggregation, in steps of the prior
 
     def __post_init__(self) -> None:

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from ...estimation.bands import Bands, differ
 from ...motion.multiframe import fuse_frames
 from ...motion.steps import coarse_motion, followed
 from ...observation.model import Observation
@@ -13,7 +14,8 @@ from ...observation.operator import IDENTITY, Mask
 from ...observation.sampling import Sampling
 from ...observation.stabilising import stabilised
 from . import uneven
-from .adaptation import across_channels, for_octave
+from .adaptation import for_octave
+from .bands import close_band_gaps
 from .channels import Components
 from .conditioning import GAP
 from .engine import Guide, iterate
@@ -38,6 +40,7 @@ class PatchRestorer:
     noise_std: np.ndarray  # typical, for each channel
     stationary: Stationary
     doubler: Doubler | None = None
+    bands: Bands | None = None  # if the channels' gaps differ
 
     @cached_property
     def components(self) -> Components:
@@ -81,13 +84,11 @@ class PatchRestorer:
         if known is None:
             return values
         schedules, components = self.recipe.gaps, self.components
-        covariance = np.diag(components.energies)
-        if not (known == known[0]).all():  # components would mix known with unknown values
-            schedules = across_channels(schedules, len(values))
-            components, covariance = Components.none(len(values)), self.covariance
+        if differ(known):  # components would mix known with unknown values
+            return close_band_gaps(observation, self.bands or Bands.fit([observation]), schedules)
         data = components.forward(values)
         noise = np.where(known, components.noise(observation.noise)[0], np.float32(GAP))
-        relative = covariance / self.covariance[0, 0]
+        relative = np.diag(components.energies) / self.covariance[0, 0]
         filled = iterate(
             data,
             schedules,
