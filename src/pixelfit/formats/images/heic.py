@@ -12,6 +12,7 @@ from . import _exif, _photo
 from ._attached import Attached
 
 _QUALITY = 98
+_PRESET = "ultrafast"  # the default takes six times as long, to save a fifth
 _CODES = ("color_primaries", "transfer_characteristics")
 _LIGHT = ("content_light_level", "mastering_display_colour_volume", "ambient_viewing_environment")
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
@@ -51,9 +52,8 @@ def write(path: Path, raster: Raster) -> None:
         options |= raster.metadata.get("light", {})
         options |= zip(_CODES, raster.metadata.get("cicp") or (), strict=False)
     mode, size = _MODES[raster.sizes["C"]] + ";16" * (bits > 8), pixels.shape[1::-1]
-    encode(
-        mode, size, pixels.tobytes(), path, quality=_QUALITY, chroma=444, bit_depth=bits, **options
-    )
+    options |= {"quality": _QUALITY, "chroma": 444, "enc_params": {"preset": _PRESET}}
+    encode(mode, size, pixels.tobytes(), path, bit_depth=bits, **options)
 
 
 FORMAT = Format(

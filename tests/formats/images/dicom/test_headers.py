@@ -189,3 +189,13 @@ def test_magnitude_mr_is_known_until_it_is_restored(dicom, enlarged, attributes,
     path = dicom(PLANE, **{"Modality": "MR"} | attributes)
     assert pf.read(path).metadata.get("magnitude", False) == expected
     assert "magnitude" not in pf.read(enlarged(path)).metadata
+
+
+def test_a_segmentation_stays_one_bit_of_classes(dicom):
+    bits = (PLANE > 100).astype(np.uint8)
+    layout = {"BitsAllocated": 1, "BitsStored": 1, "HighBit": 0, "PixelData": pack_bits(bits)}
+    path = dicom(bits, kind=uid.SegmentationStorage, SegmentationType="BINARY", **layout)
+    image = pf.read(path)
+    pf.write(path, image, overwrite=True)
+    after = pydicom.dcmread(path)
+    assert image.classes and after.BitsAllocated == 1 and np.array_equal(after.pixel_array, bits)

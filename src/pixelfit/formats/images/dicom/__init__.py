@@ -42,7 +42,13 @@ def read(path: Path) -> Raster:
     if _is_magnitude(dataset):
         metadata["magnitude"] = True
     spacing = geometry.spacing(dataset)
-    return replace(raster, spacing=spacing, unit="mm" if spacing else None, metadata=metadata)
+    return replace(
+        raster,
+        spacing=spacing,
+        unit="mm" if spacing else None,
+        classes=dataset.get("SegmentationType") in ("BINARY", "LABELMAP"),
+        metadata=metadata,
+    )
 
 
 def load(path: Path, header_only: bool = False) -> Any:

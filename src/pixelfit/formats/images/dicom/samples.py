@@ -29,8 +29,9 @@ def stored(dataset: Any) -> np.ndarray:
     shape = (frame_count(dataset), dataset.Rows, dataset.Columns)
     check_claim((*shape, dataset.SamplesPerPixel), f"u{max(dataset.BitsAllocated // 8, 1)}")
     samples = _decoded(dataset)
-    # In nuclear medicine the indices are counts, and the palette only shows them.
-    if dataset.PhotometricInterpretation == "PALETTE COLOR" and dataset.get("Modality") != "NM":
+    # In nuclear medicine the indices are counts, and in a segmentation they are labels.
+    are_data = dataset.get("Modality") in ("NM", "SEG")
+    if dataset.PhotometricInterpretation == "PALETTE COLOR" and not are_data:
         samples = _through_palette(samples, dataset)
     if dataset.file_meta.TransferSyntaxUID in _ALWAYS_LOSSY:
         dataset.LossyImageCompression = "01"
