@@ -159,3 +159,11 @@ def test_no_file_is_lost(grid, tmp_path):
     (tmp_path / "out.tif").write_text("mine")
     assert main(["grid", str(tmp_path / "in.csv"), "--spacing=9", f"-o{tmp_path}/out.tif"]) == 1
     assert (tmp_path / "out.tif").read_text() == "mine"
+
+
+def test_bounds_give_the_edges_and_the_values(grid, result):
+    x, y = np.random.default_rng(0).uniform(0, 10, (2, 60))
+    both = "--bounds", "0,0,10,8", "--bounds", "3,"
+    assert grid({"x": x, "y": y, "z": x}, "--spacing", 1, *both)[0] == 0
+    pixels = result()[0].squeeze()
+    assert pixels.shape == (8, 10) and pixels.min() == 3 and pixels.max() > 9

@@ -163,3 +163,21 @@ def test_a_plain_vector_of_places():
 def test_bad_arguments(change, message):
     with pytest.raises((ValueError, TypeError), match=message):
         pf.fit_surface(**{"points": np.zeros((5, 2)), "values": np.zeros(5)} | change)
+
+
+@pytest.mark.parametrize("method", ["gp", "classic"])
+def test_rain_is_not_negative_between_dry_gauges(method):
+    gauges, places = np.random.default_rng(0).uniform(0, 100, (2, 150, 2))
+    rain = np.maximum(60 * np.exp(-np.square(gauges - 40).sum(axis=1) / 300) - 3, 0)
+    free, found, given = (
+        pf.fit_surface(gauges, rain, method=method, bounds=b) for b in (None, "auto", (None, 20))
+    )
+    assert free(places).min() < 0
+    assert np.array_equal(found(places), np.maximum(free(places), 0))
+    assert np.array_equal(given(places), np.minimum(free(places), 20))
+    assert not found.gradient(places)[free(places) < 0].any()
+
+
+def test_the_first_row_of_a_lattice_is_no_floor():
+    lattice = np.indices((8, 8)).reshape(2, -1).T
+    assert pf.fit_surface(lattice, lattice[:, 0])([[-0.5, 3]]) == pytest.approx(-0.5, abs=0.05)

@@ -4,12 +4,12 @@ import math
 import re
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
 from .messages import hush
-from .options import Output, Overwrite, Quiet, Std, Workers, numbers
+from .options import Output, Overwrite, Quiet, Std, Workers, numbers, parse_bounds
 
 
 class SurfaceMethod(StrEnum):
@@ -44,7 +44,12 @@ def grid(
     ] = "auto",
     method: Annotated[SurfaceMethod, Option(help="The kind of surface.")] = SurfaceMethod.gp,
     bounds: Annotated[
-        str | None, Option(metavar="W,S,E,N", help="The grid's edges. [default: round the samples]")
+        list[str] | None,
+        Option(
+            metavar="W,S,E,N|LOW,HIGH",
+            help="Four numbers: the grid's edges. Two, auto or none: the values' bounds. "
+            "Repeat it to give both.",
+        ),
     ] = None,
     crs: Annotated[
         str | None,
@@ -69,7 +74,7 @@ def grid(
     for option, length in (("--spacing", spacing), ("--max-distance", max_distance)):
         if length is not None and not 0 < length < math.inf:
             raise BadParameter(f"{length:g} must be a number above 0", param_hint=option)
-    level, edges, code = _noise(noise, errors), _bounds(bounds), _crs(crs)
+    level, (edges, limits), code = _noise(noise, errors), _bounds(bounds or []), _crs(crs)
     if quiet:
         hush()
 
@@ -85,7 +90,7 @@ def grid(
     samples = read_samples(table, wanted, decimal=mark, nodata=nodata)
     cells = plan_grid(samples, spacing, edges, code)
     noise_std = level if samples.errors is None else samples.errors
-    fitting = {"method": method.value, "noise": noise_std, "workers": workers}
+    fitting = {"method": method.value, "noise": noise_std, "bounds": limits, "workers": workers}
     write_grid(
         samples,
         cells,
@@ -106,14 +111,18 @@ def _noise(text: str, errors: str | None) -> str | float:
     return level[0]
 
 
-def _bounds(text: str | None) -> tuple[float, ...] | None:
-    if text is None:
-        return None
-    edges = numbers(re.sub(r"\s*[,/]\s*|\s+", ",", text.strip())) or ()
-    if len(edges) != 4 or not all(map(math.isfinite, edges)):
-        advice = f"{text!r} must be four numbers: west,south,east,north"
-        raise BadParameter(advice, param_hint="--bounds")
-    return edges
+def _bounds(texts: list[str]) -> tuple[tuple[float, ...] | None, Any]:
+    """The grid's edges, which are four numbers, and the bounds of its values."""
+    edges: tuple[float, ...] | None = None
+    limits: Any = "auto"
+    for text in texts:
+        listed = re.sub(r"\s*[,/]\s*|\s+", ",", text.strip())
+        if listed.count(",") < 2:
+            limits = parse_bounds(listed)
+        elif len(edges := numbers(listed) or ()) != 4 or not all(map(math.isfinite, edges)):
+            advice = f"{text!r} must be four numbers, west,south,east,north, or two, low,high"
+            raise BadParameter(advice, param_hint="--bounds")
+    return edges, limits
 
 
 def _crs(text: str | None) -> str | None:

@@ -9,7 +9,7 @@ from ..runtime.filters import dilated
 
 _WIDTHS = 0.5 ** np.arange(2, 11)  # of a pile, as shares of the range
 _PILE = 3  # times the samples of the next band. A sine wave's crests have up to 2.5.
-_LEAST_COUNT, _LEAST_SHARE, _LEAST_FLAT = 5, 0.01, 0.003
+_LEAST_COUNT, _LEAST_SHARE, _LEAST_FLAT = 4, 0.01, 0.003
 _SAMPLE = 16384
 
 
@@ -39,15 +39,19 @@ def find_floor(windows: Sequence[np.ndarray], radii: Sequence[int] = ()) -> Floo
     step = sum(window.size for window in windows) // _SAMPLE | 1
     widths = (high - low) * _WIDTHS
 
-    def counts(parts: Sequence[np.ndarray], heights: np.ndarray) -> np.ndarray:
-        sample = np.concatenate([part.ravel()[::step] for part in parts], dtype=float)
-        return np.searchsorted(np.sort(sample - low), heights, "right")
+    def heights(parts: Sequence[np.ndarray]) -> np.ndarray:
+        return np.sort(np.concatenate([part.ravel()[::step] for part in parts], dtype=float) - low)
 
-    total, twice, *near = counts(windows, np.r_[np.inf, 2 * widths[0], widths])
-    further = -np.diff([twice, *near])
+    sample = heights(windows)
+    total, near = (np.searchsorted(sample, tops, "right") for tops in (np.inf, widths))
+    bands = 2 * widths
+    if not radii:  # a slope that is sampled on a lattice has as many samples on its next level
+        following = sample[np.minimum(near, total - 1)]
+        bands = np.where(following > (high - low) / 2, bands, np.maximum(bands, following))
+    further = np.searchsorted(sample, bands, "right") - near
     piled = near >= np.maximum(_PILE * further + _LEAST_COUNT, _LEAST_SHARE * total)
-    if piled.any() and any(radii):
+    if piled.any() and radii:
         # Adding 0 * w puts the gaps back.
-        tops = [dilated(np.fmax(w, low), radii) + 0 * w for w in windows]
-        piled &= counts(tops, widths) >= _LEAST_FLAT * total
+        tops = heights([dilated(np.fmax(w, low), radii) + 0 * w for w in windows])
+        piled &= np.searchsorted(tops, widths, "right") >= _LEAST_FLAT * total
     return Floor(low, float(widths[piled][-1])) if piled.any() else Floor()

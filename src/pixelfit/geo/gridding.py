@@ -12,6 +12,7 @@ from ..formats.epsg import is_geographic
 from ..formats.table import Samples
 from ..runtime.nodata import gaps_of
 from ..tasks import checks
+from ..tasks.request import BoundsChoice
 from ..tasks.surface import fit_surface
 
 MOST_CELLS = 100_000_000
@@ -56,6 +57,7 @@ def grid(
     max_distance: float | None = None,
     method: str = "gp",
     noise: Any = "auto",
+    bounds: BoundsChoice = "auto",
     return_std: bool = False,
     workers: int | None = None,
 ) -> Any:
@@ -78,15 +80,16 @@ def grid(
     samples = Samples(places[usable] * 1.0, levels[usable], None, ["x", "y", "value"], False, 0, 0)
     code = Raster.georeferenced([[0]], (1, 0, 0, 0, -1, 0), crs).crs
     noise = np.asarray(noise)[usable] if np.shape(noise) == usable.shape else noise
-    cells, fitting = plan_grid(samples, spacing, edges, code), {"method": method, "noise": noise}
+    cells = plan_grid(samples, spacing, edges, code)
+    fitting = {"method": method, "noise": noise, "bounds": bounds}
     layers = surface_on(cells, samples, return_std, max_distance, workers=workers, **fitting)
     return tuple(layers) if return_std else layers[0]
 
 
 def plan_grid(
-    samples: Samples, spacing: float, bounds: Sequence[float] | None, crs: str | None
+    samples: Samples, spacing: float, edges: Sequence[float] | None, crs: str | None
 ) -> Cells:
-    """Cells from the north-west corner of `bounds`, or centred on the outermost samples."""
+    """Cells from the north-west corner of `edges`, or centred on the outermost samples."""
     crs = crs or ("EPSG:4326" if samples.degrees else None)
     degrees = crs is not None and is_geographic(crs)
     if samples.degrees and not degrees:
@@ -98,17 +101,17 @@ def plan_grid(
         _check_degrees(samples)
     x, y = samples.points.T
     # A spacing meant as metres would give one cell.
-    if degrees and bounds is None and 0 < np.ptp(samples.points, axis=0).max() < spacing:
+    if degrees and edges is None and 0 < np.ptp(samples.points, axis=0).max() < spacing:
         raise ValueError(
             f"--spacing is in degrees here, and {spacing:g} is wider than all the samples; "
             f"{spacing:g} m of latitude is {spacing / 111_195:.3g} degrees"
         )
-    if bounds is None:
+    if edges is None:
         west, east = _narrowest_span(x) if degrees else (x.min(), x.max())
         counts = np.rint(np.array([np.ptp(y), east - west]) / spacing) + 1
         west, north = west - spacing / 2, y.max() + spacing / 2
     else:
-        west, south, east, north = bounds
+        west, south, east, north = edges
         east += 360 if degrees and west > 0 > east else 0
         if west >= east or south >= north or (degrees and max(north, -south) > 90 + spacing):
             raise ValueError("--bounds must be west,south,east,north, in that order")

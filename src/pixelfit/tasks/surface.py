@@ -5,8 +5,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ..estimation.bounds import find_floor
 from ..runtime.threads import threads
 from . import checks
+from .request import BoundsChoice
 
 METHODS = ("gp", "classic", "steering")
 
@@ -32,6 +34,7 @@ class Surface:
     _std_unit: float  # `_spread`, or NaN if nothing tells how large errors are
     _plain_vector: bool  # places are bare numbers, with no axis of coordinates
     _workers: int
+    _bounds: tuple[float, float]
 
     def __repr__(self) -> str:
         return f"<Surface in {len(self._centre)}-D>"
@@ -43,12 +46,15 @@ class Surface:
         surface's own uncertainty and the noise together.
         """
         values, std, _ = self._evaluate(query, std=bool(return_std), gradient=False)
-        values = self._level + self._spread * values
+        values = np.clip(self._level + self._spread * values, *self._bounds)
         return (values, self._std_unit * std) if return_std else values
 
     def gradient(self, query: Any) -> np.ndarray:
         """The change in value per unit of each coordinate, in the shape of `query`."""
-        gradient = self._evaluate(query, std=False, gradient=True)[2] * self._spread / self._length
+        values, _, gradient = self._evaluate(query, std=False, gradient=True)
+        values, (low, high) = self._level + self._spread * values, self._bounds
+        gradient = gradient * self._spread / self._length
+        gradient[(values < low) | (values > high)] = 0
         return gradient[..., 0] if self._plain_vector else gradient
 
     def _evaluate(self, query: Any, std: bool, gradient: bool) -> list[Any]:
@@ -79,7 +85,13 @@ class Surface:
 
 
 def fit_surface(
-    points: Any, values: Any, *, method: str = "gp", noise: Any = "auto", workers: int | None = None
+    points: Any,
+    values: Any,
+    *,
+    method: str = "gp",
+    noise: Any = "auto",
+    bounds: BoundsChoice = "auto",
+    workers: int | None = None,
 ) -> Surface:
     """Fit a surface to samples at arbitrary places in one to three dimensions.
 
@@ -95,6 +107,9 @@ def fit_surface(
         stretched along the local edge.
     noise
         ``"auto"``, or the standard deviation of the values: one number, or one for each sample.
+    bounds
+        ``"auto"``: the surface does not pass a level that the samples pile up against, such as
+        no rain. Otherwise ``(low, high)``, with None for an open side, or None for no bounds.
     workers
         Threads, for the fit and for later queries; by default all that the process may use.
     """
@@ -107,7 +122,7 @@ def fit_surface(
     usable = np.isfinite(values) & np.isfinite(points).all(axis=1)
     if not usable.any():
         raise ValueError("no sample has both a finite value and finite coordinates")
-    errors = _errors(noise, usable)
+    errors, ends = _errors(noise, usable), _bounds(bounds, values[usable])
     points, centre, length = _standardised(points[usable])
     values, level, spread = _standardised(values[usable], _trust(errors))
     if errors is not None:
@@ -117,7 +132,7 @@ def fit_surface(
         model = _fit(method, points, values, errors)
     std_unit = np.nan if errors is None and len(values) == 1 else spread
     return Surface(
-        model, centre, length or 1.0, float(level), spread, std_unit, plain_vector, workers
+        model, centre, length or 1.0, float(level), spread, std_unit, plain_vector, workers, ends
     )
 
 
@@ -129,6 +144,12 @@ def _fit(method: str, points: np.ndarray, values: np.ndarray, noise: np.ndarray 
     from ..methods.kernel.scattered import fit_kernel_surface
 
     return fit_kernel_surface(points, values, noise, steer=method == "steering")
+
+
+def _bounds(bounds: BoundsChoice, values: np.ndarray) -> tuple[float, float]:
+    if isinstance(given := checks.bounds(bounds, 1), str):
+        return find_floor([values]).level, -find_floor([-values]).level
+    return given.low.item(), given.high.item()
 
 
 def _floats(name: str, value: Any) -> np.ndarray:
