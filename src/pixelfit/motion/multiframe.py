@@ -4,8 +4,6 @@ Through sub-pixel motion, each neighbour's samples measure the frame between its
 error is a Gaussian process that its own samples cannot see; this conditions it on theirs.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from ..observation.model import Observation
@@ -53,13 +51,19 @@ def _fused_frame(
         weight *= observation.known[:, others]
     prior = _error_size(frame, sampling.scales[1:])
 
-    def gather(misfit: np.ndarray) -> np.ndarray:
-        return prior * unseen(samples.adjoint(weight * misfit)[:, 0])
-
-    def normal(white: np.ndarray) -> np.ndarray:
-        return white + gather(samples.forward(unseen(prior * white)))
-
-    return frame + unseen(prior * _solve(normal, gather(residual), iterations))
+    # Conjugate gradients on the least-squares problem itself, which spares the last adjoint.
+    white = direction = np.zeros((), np.float32)
+    energy = np.ones((), np.float32)
+    for _ in range(iterations):
+        slope = prior * unseen(samples.adjoint(weight * residual)[:, 0]) - white
+        previous, energy = energy, _dot(slope, slope)
+        direction = slope + energy / previous * direction
+        change = unseen(prior * direction)
+        moved = samples.forward(change)
+        step = energy / (_dot(direction, direction) + _dot(moved, weight * moved))
+        white, frame = white + step * direction, frame + step * change
+        residual -= step[:, None] * moved
+    return frame
 
 
 def _error_size(frame: np.ndarray, scales: tuple[float, ...]) -> np.ndarray:
@@ -82,21 +86,7 @@ def _variance(residual: np.ndarray, noise: np.ndarray) -> np.ndarray:
     return _LEAST_ERROR + 2 * noise + doubt
 
 
-def _solve(
-    normal: Callable[[np.ndarray], np.ndarray], target: np.ndarray, iterations: int
-) -> np.ndarray:
-    """Conjugate gradients, for each channel of a (C, Y, X) target."""
-
-    def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return np.einsum("cyx,cyx->c", a, b)[:, None, None] + np.float32(1e-12)
-
-    solution, residual, direction = np.zeros_like(target), target, target
-    energy = dot(residual, residual)
-    for _ in range(iterations):
-        image = normal(direction)
-        step = energy / dot(direction, image)
-        solution += step * direction
-        residual = residual - step * image
-        previous, energy = energy, dot(residual, residual)
-        direction = residual + energy / previous * direction
-    return solution
+def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """For each channel, as (C, 1, 1)."""
+    sums = np.einsum("ci,ci->c", a.reshape(len(a), -1), b.reshape(len(b), -1))
+    return sums[:, None, None] + np.float32(1e-12)
