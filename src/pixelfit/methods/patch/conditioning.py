@@ -7,20 +7,25 @@ from ...runtime.linalg import multiply_symmetric, trace, transpose
 from ...runtime.shuffles import store_up_to
 from ...runtime.simd import (
     LANES,
-    Vector,
+    SUMS,
+    Stack,
     if_less,
     lane_numbers,
     load,
     load_one,
     maximum,
+    spaced,
     store,
 )
 from .groups import centre, gather, scatter
 
 # Patches are conditioned in turns, so that one's wait for a pivot is another's time to work.
 BATCH = 4
-BLOCK = 4 * LANES  # rows are worked on this many pixels at a time
-SCRATCH_MATRICES = 8 + BATCH
+_VECTORS = min(SUMS, 4)
+BLOCK = _VECTORS * LANES  # rows are worked on this many pixels at a time
+# Matrices of the scratch space; the first holds the patches.
+_COVARIANCE, _MEANS, _VARIANCES, _FACTORS = 2, 4, 5, 8
+SCRATCH_MATRICES = _FACTORS + BATCH
 GAP = -1.0  # stands for the noise variance of a missing pixel
 # Of a patch's own share in the covariance, with which its gaps would only confirm their last guess.
 LEFT_OUT = 0.85
@@ -51,10 +56,11 @@ def condition_groups(
     `strength` where the group's variance is `typical`. A pixel counts by 1 / (variance + `floor`).
     """
     count, size, step = matches.shape[1], len(runs) * length, scratch.shape[2]
-    patches, turned, covariance, noises = scratch[0], scratch[1], scratch[2], scratch[3]
-    means, variances, known, factors = scratch[4], scratch[5], scratch[6], scratch[8:]
+    patches, turned, covariance, noises = scratch[0], scratch[1], scratch[_COVARIANCE], scratch[3]
+    means, variances, known = scratch[_MEANS], scratch[_VARIANCES], scratch[6]
     mean, spread, found = scratch[7, 0], scratch[7, 1], scratch[7, 2]
-    own = np.float32(LEFT_OUT / count)
+    scales, surprises = scratch[7, 3], scratch[7, 4]
+    own, one = np.float32(LEFT_OUT / count), np.float32(1)
     for group in range(len(matches)):
         members, prior = matches[group], priors[choices[group]]
         gather(image, members, runs, length, patches)
@@ -80,12 +86,17 @@ def condition_groups(
             for j in range(first, last):
                 most = max(most, int(found[j]) if found[j] < size else 0)
             for turn in range(most):
-                for j in range(first, last):
+                # The pivots come first, in a loop so short that their square roots overlap.
+                for j in range(np.uint64(first), np.uint64(last)):
                     if turn < found[j] < size:
-                        pixel = int(known[j, turn])
+                        pixel = np.uint64(known[j, turn])
                         doubt = noises[j, pixel] + np.float32(2e-6) * spread[pixel]
-                        state = factors[j - first], patches[j], means[j], variances[j]
-                        _observe(covariance, locality, turn, pixel, doubt, own, *state)
+                        scales[j] = one / np.sqrt(max(variances[j, pixel], np.float32(0)) + doubt)
+                        surprises[j] = (patches[j, pixel] - means[j, pixel]) * scales[j]
+                for j in range(np.uint64(first), np.uint64(last)):
+                    if turn < found[j] < size:
+                        pivot = int(known[j, turn]), scales[j], surprises[j]
+                        _observe(scratch, locality, np.int64(j), turn, *pivot, own)
         for j in range(solved):
             useful = np.float32(0 < found[j] < size)
             for at in range(0, size, LANES):
@@ -107,43 +118,35 @@ def _known_pixels(noise: np.ndarray, size: int, known: np.ndarray) -> int:
 
 @inline
 def _observe(
-    covariance: np.ndarray,
+    scratch: np.ndarray,
     locality: np.ndarray,
+    patch: int,
     turn: int,
     pixel: int,
-    noise: float,
+    scale: float,
+    surprise: float,
     own: float,
-    factor: np.ndarray,
-    patch: np.ndarray,
-    mean: np.ndarray,
-    variance: np.ndarray,
 ) -> None:
-    """Update the mean and variance by one more pixel: one more row of a Cholesky factor."""
-    step = covariance.shape[1]
-    scale = np.float32(1) / np.sqrt(max(variance[pixel], np.float32(0)) + noise)
-    surprise, mine = (patch[pixel] - mean[pixel]) * scale, patch[pixel] * own
-    for at in range(0, step, BLOCK):
-        share = _times(_load_block(patch, at), _load_block(locality, pixel * step + at))
-        row = _less(_load_block(covariance, pixel * step + at), share, mine)
-        for earlier in range(0, turn * step, step):
-            row = _less(row, _load_block(factor, earlier + at), load_one(factor, earlier + pixel))
-        for i in range(BLOCK // LANES):
-            part, lane = row[i] * scale, at + i * LANES
-            store(factor, turn * step + lane, part)
-            store(mean, lane, load(mean, lane) + part * surprise)
-            store(variance, lane, load(variance, lane) - part * part)
+    """Update a patch's mean and variance by one more pixel: one more row of a Cholesky factor."""
+    step, area = scratch.shape[2], scratch.shape[1] * scratch.shape[2]
+    factor, mine = (_FACTORS + patch % BATCH) * area, load_one(scratch, patch * step + pixel) * own
+    for block in range(0, step, BLOCK):
+        at = patch * step + block
+        share = _block(scratch, at) * _block(locality, pixel * step + block)
+        row = _block(scratch, _COVARIANCE * area + pixel * step + block) - share * mine
+        for earlier in range(factor, factor + turn * step, step):
+            row -= _block(scratch, earlier + block) * load_one(scratch, earlier + pixel)
+        row *= scale
+        _put(scratch, factor + turn * step + block, row)
+        _put(scratch, _MEANS * area + at, _block(scratch, _MEANS * area + at) + row * surprise)
+        _put(scratch, _VARIANCES * area + at, _block(scratch, _VARIANCES * area + at) - row * row)
 
 
 @inline
-def _load_block(a: np.ndarray, at: int) -> tuple[Vector, ...]:
-    return load(a, at), load(a, at + LANES), load(a, at + 2 * LANES), load(a, at + 3 * LANES)
+def _block(a: np.ndarray, at: int) -> Stack:
+    return load(a, spaced(at, LANES, _VECTORS))
 
 
 @inline
-def _times(a: tuple[Vector, ...], b: tuple[Vector, ...]) -> tuple[Vector, ...]:
-    return a[0] * b[0], a[1] * b[1], a[2] * b[2], a[3] * b[3]
-
-
-@inline
-def _less(a: tuple[Vector, ...], b: tuple[Vector, ...], times: Vector) -> tuple[Vector, ...]:
-    return a[0] - b[0] * times, a[1] - b[1] * times, a[2] - b[2] * times, a[3] - b[3] * times
+def _put(a: np.ndarray, at: int, block: Stack) -> None:
+    store(a, spaced(at, LANES, _VECTORS), block)
