@@ -20,7 +20,7 @@ class Bounds(NamedTuple):
         return not (np.isfinite(self.low).any() or np.isfinite(self.high).any())
 
     def clip(self, values: np.ndarray) -> np.ndarray:
-        return np.minimum(np.maximum(values, self.low), self.high)
+        return np.clip(values, self.low, self.high)
 
     def hold(self, values: np.ndarray) -> bool:
         least, most = (end(values, axis=(1, 2, 3), keepdims=True) for end in (np.min, np.max))

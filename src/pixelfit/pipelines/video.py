@@ -27,6 +27,7 @@ from .routes import is_video
 from .task import FileTask, Route
 
 _WINDOW_PIXELS = 2**27  # of the result, which a window exceeds only to outweigh its margins
+_WINDOW_FRAMES = 32  # besides the margins, which are restored twice
 _LARGEST_SIDE = 16384
 _log = logging.getLogger("pixelfit")
 
@@ -63,7 +64,7 @@ def restore(task: FileTask, route: Route) -> None:
         del bursts
         margin = max(plane_task.reach(clip.count) for plane_task in tasks)
         room = _WINDOW_PIXELS // (result.shape[0] * result.shape[1]) - 2 * margin
-        length = max(min(6 * margin, room), 2 * margin, 4)
+        length = max(min(_WINDOW_FRAMES, room), 2 * margin, 4)
         for window in _sliding(stack, clip, length, margin):
             _restore_window(tasks, window, write, write_std)
 

@@ -20,7 +20,7 @@ _X265 = "log-level=none:bframes=0:pools=4:frame-threads=2"
 _THREADS = 4
 # For each encoder, the options that are visually lossless, then those that are lossless.
 _OPTIONS: dict[str, tuple[dict[str, str], dict[str, str]]] = {
-    "libx264": ({"crf": "14", "bf": "0"}, {"qp": "0", "bf": "0"}),
+    "libx264": ({"crf": "13.5", "preset": "faster", "bf": "0"}, {"qp": "0", "bf": "0"}),
     "libx265": ({"crf": "14", "x265-params": _X265}, {"x265-params": f"{_X265}:lossless=1"}),
     "libvpx-vp9": ({"crf": "12", "cpu-used": "3"}, {"lossless": "1", "cpu-used": "3"}),
     "ffv1": ({}, {}),
