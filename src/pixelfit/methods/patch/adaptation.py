@@ -15,7 +15,7 @@ def for_frames(recipe: Recipe) -> Recipe:
         recipe,
         gaps=_all(recipe.gaps, search=(9, 16, 16)),
         noise=recipe.deep_noise,
-        detail=_all(recipe.detail, search=(5, 8, 16)),
+        detail=recipe.moving_detail or _all(recipe.detail, search=(5, 8, 16)),
         blur=_all(recipe.blur, search=(5, 8, 16)),
     )
 

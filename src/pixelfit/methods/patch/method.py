@@ -36,6 +36,8 @@ class Patch:
         margins = (0, 20, 20) if outline.shape[0] == 1 else (4, 12, 12)
         pairs = zip(margins, outline.scales, strict=True)
         z, y, x = outline.margins([max(round(m / scale), m // 2) for m, scale in pairs])
+        if outline.temporal and outline.effort == "fast" and max(outline.scales) > 1:
+            return 2, y, x  # it draws on the next frame alone, in two stages
         return max(z, 4), y, x
 
     def fit(self, samples: Sequence[Observation], effort: Effort) -> Restorer:

@@ -21,6 +21,7 @@ class Recipe:
     blur: Ensemble
     mosaic: Ensemble
     burst: Ensemble
+    moving_detail: Ensemble = ()  # for video, if not `detail` in windows through five frames
     examples: int = 6000
     inducing: int = 128
     fused: int = 3  # frames on either side whose samples add to an enlarged one
@@ -114,6 +115,17 @@ _DETAIL = Schedule(
     averaged=2,
     response=(-0.145, 1.0),
 )
+_QUICK_DETAIL = replace(
+    _DETAIL,
+    passes=2,
+    stride=6,
+    search=(1, 8, 16),
+    strength=(3.4, 0.53),
+    adaptivity=0.19,
+    relax=2.15,
+    averaged=1,
+    response=(),
+)
 _BLUR = Schedule(
     passes=8,
     patches=flat((5, 6), (6, 5)),
@@ -174,17 +186,15 @@ _FAST = Recipe(
     smooth_gaps=(replace(_SMOOTH_GAPS, passes=2, stride=9, solved=2, averaged=1),),
     noise=(_QUICK_NOISE,),
     deep_noise=(replace(_QUICK_NOISE, patches=((2, 6, 6),), search=(7, 8, 16)),),
-    detail=(
+    detail=(_QUICK_DETAIL,),
+    moving_detail=(
         replace(
-            _DETAIL,
-            passes=2,
-            stride=6,
-            search=(1, 8, 16),
-            strength=(3.4, 0.53),
-            adaptivity=0.19,
-            relax=2.15,
-            averaged=1,
-            response=(),
+            _QUICK_DETAIL,
+            patches=flat((6, 8), (8, 6)),
+            stride=8,
+            search=(3, 8, 16),
+            group=12,
+            reduced=4,
         ),
     ),
     blur=(
