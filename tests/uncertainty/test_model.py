@@ -103,10 +103,10 @@ def test_any_size_is_finite_repeatable_and_within_budget(case, shape, contrast):
 
 
 @pytest.mark.parametrize("case", ["denoise", "upscale", "fill", "video"])
-def test_a_tile_needs_a_margin_of_ten_pixels(case):
+def test_a_tile_needs_a_margin_of_twenty_pixels(case):
     whole = case_of((1, 1, 60, 60), **CASES[case])
     model, estimate = calibrate([whole], smoother), smoother(whole)
-    window, core = ((slice(0, 1), slice(0, 60), slice(0, stop)) for stop in (40, 30))
+    window, core = ((slice(0, 1), slice(0, 60), slice(0, stop)) for stop in (40, 20))
     tile = model(whole.crop(window), estimate[:, *whole.sampling.span(window)])
     inner = (0, *whole.sampling.span(core))
     assert np.allclose(tile[inner], model(whole, estimate)[inner], rtol=1e-3)

@@ -49,7 +49,7 @@ class ClassJob:
             if plan.fills and not plan.holes_only and plan.max_distance is None:
                 raise ValueError("there is nothing to fill from: no pixel has a class")
             result, gaps = (sampling.replicate(part)[inner][None] for part in (pixels, kept))
-            return Restored(cast(result, plan.dtype), gaps, None)
+            return Restored([cast(result, plan.dtype)], gaps, None)
         if self.speck:
             wrong = classes.specks(numbers, self.speck)
             numbers, settled = np.where(wrong, GAP, numbers), settled & ~wrong
@@ -64,7 +64,8 @@ class ClassJob:
         result = np.where(
             as_given, sampling.replicate(pixels)[inner], names.T[:, numbers[inner[1:]]]
         )
-        return Restored(cast(result, plan.dtype)[None], sampling.replicate(kept)[inner][None], None)
+        gaps = sampling.replicate(kept)[inner][None]
+        return Restored([cast(result, plan.dtype)[None]], gaps, None)
 
 
 def _numbered(pixels: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

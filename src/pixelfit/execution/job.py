@@ -1,6 +1,6 @@
 """A plan fitted to its input. It restores any region alone, so tiles and chunks agree."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,6 +15,7 @@ from ..observation.model import Observation
 from ..observation.noise import Noise, NoiseModel
 from ..runtime.filters import gaussian_blur
 from ..runtime.tiles import Region, within
+from .drawing import Texture, drawn
 from .limits import Limits
 from .plan import Plan
 from .rounding import Rounding, cast
@@ -30,7 +31,7 @@ _LARGEST = 1e6  # normalised; a tile that the samples did not foresee must not o
 class Restored(NamedTuple):
     """(B, C, Z, Y, X) arrays of the output."""
 
-    pixels: np.ndarray
+    pictures: list[np.ndarray]  # the result, or its draws
     gaps: np.ndarray  # True where the input's gaps were left
     std: np.ndarray | None
 
@@ -120,6 +121,7 @@ class Job:
     restorer: Restorer
     errors: "ErrorModel | None"
     rounding: Rounding
+    textures: tuple[Texture, ...] = ()
 
     @classmethod
     def fit(cls, plan: Plan, samples: Sequence[Source]) -> "Job":
@@ -129,11 +131,11 @@ class Job:
         observations = list(map(observer.observe, samples))
         restorer = plan.method.fit(observations, plan.effort)
         job = cls(observer, restorer, None, Rounding.fit(plan, samples))
-        if not plan.return_std:
+        if not plan.rehearses:
             return job
         from ..uncertainty import calibrate
 
-        return replace(job, errors=calibrate(observations, job.estimate))
+        return replace(job, errors=calibrate(observations, job.estimate, bool(plan.draws)))
 
     def under(self, plan: Plan) -> "Job":
         """The same fit, for another part of the input."""
@@ -168,9 +170,10 @@ class Job:
         inner = (slice(None), *within(plan.span(core), plan.span(window))[1:])
         given = block.known()[0]
         if backdrop is None and not given.any():  # the empty parts of a mosaic cost nothing
-            kept = sampling.replicate(np.ma.getdata(block.pixels)[0])[inner][None]
-            unknown = None if self.errors is None else np.zeros(kept.shape, plan.std_dtype)
-            return Restored(cast(kept, plan.dtype), np.ones(kept.shape, bool), unknown)
+            empty = sampling.replicate(np.ma.getdata(block.pixels)[0])[inner][None]
+            unknown = np.zeros(empty.shape, plan.std_dtype) if plan.return_std else None
+            pictures = [cast(empty, plan.dtype).copy() for _ in range(plan.draws or 1)]
+            return Restored(pictures, np.ones(empty.shape, bool), unknown)
         ordinary = block.ordinary()[0]
         if (excess := units.peak(block.pixels[0], ordinary) / _LARGEST) > 1:
             wider = replace(self, observer=self.observer.widened(2 * excess))
@@ -186,29 +189,40 @@ class Job:
         )
         limits, original = self.observer.limits, np.ma.getdata(block.pixels)[0]
         assert limits is not None
-        bounds = limits.around(original, ordinary)
-        pixels, rounding = self.rounding.stored(units.restore(estimate), inner, bounds, plan, core)
+        bounds, kept = limits.around(original, ordinary), []
         if not plan.robust and (extreme := given & ~ordinary).any():  # they stay where they are
-            kept = limits.firm.clip(sampling.replicate(original)[inner]) * plan.gain
-            np.copyto(pixels, cast(kept, plan.dtype), where=sampling.replicate(extreme)[inner])
+            clipped = limits.firm.clip(sampling.replicate(original)[inner]) * plan.gain
+            kept.append((cast(clipped, plan.dtype), sampling.replicate(extreme)[inner]))
         trusted = given if observation.known is None else given & observation.known
         untouched = gaps
         if observation.is_direct:
             exact = (trusted if plan.robust else given) & (observation.noise.std == 0)
             untouched = gaps | exact[inner]
         if untouched.any():
-            kept = cast(sampling.replicate(original)[inner], plan.dtype)
-            np.copyto(pixels, kept, where=untouched)
+            kept.append((cast(sampling.replicate(original)[inner], plan.dtype), untouched))
 
-        if self.errors is None:
-            return Restored(pixels[None], gaps[None], None)
-        coarse_std = None
-        if backdrop is not None:  # what the backdrop supplied was never measured
-            observation, coarse_std = replace(observation, known=trusted), backdrop[len(given) :]
-        std = self.errors(observation, estimate, coarse_std)[inner] * (units.scale * plan.gain)
+        levels: Iterable[np.ndarray] = [units.restore(estimate)]
+        if self.errors is not None:
+            coarse_std = None
+            if backdrop is not None:  # what the backdrop supplied was never measured
+                observation = replace(observation, known=trusted)
+                coarse_std = backdrop[len(given) :]
+            std = self.errors(observation, estimate, coarse_std)
+            if plan.draws:
+                fitted = plan, units, self.errors, self.textures
+                levels = drawn(*fitted, window, observation, estimate, std)
+        pictures = []
+        for each in levels:
+            pixels, rounding = self.rounding.stored(each, inner, bounds, plan, core)
+            for values, where in kept:
+                np.copyto(pixels, values, where=where)
+            pictures.append(pixels[None])
+        if not plan.return_std:
+            return Restored(pictures, gaps[None], None)
+        std = std[inner] * (units.scale * plan.gain)
         if plan.dtype.kind != "f":
             std = np.sqrt(std**2 + (std > 0) * rounding)
-        return Restored(pixels[None], gaps[None], std.astype(plan.std_dtype)[None])
+        return Restored(pictures, gaps[None], std.astype(plan.std_dtype)[None])
 
 
 def _with_sums_of(observation: Observation, estimate: np.ndarray) -> np.ndarray:

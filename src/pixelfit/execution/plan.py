@@ -35,6 +35,13 @@ class Plan:
     keep_flux: bool
     bounds: Bounds | Literal["auto"]  # of the result
     classes: bool
+    draws: int | None
+    seed: int
+    first_frame: int = 0  # its number, where a video comes a few frames at a time
+
+    @property
+    def rehearses(self) -> bool:
+        return self.return_std or self.draws is not None
 
     @property
     def dtype(self) -> np.dtype:

@@ -22,6 +22,7 @@ from .plan import Plan
 from .rounding import cast
 from .source import Source, require_known, with_channels
 from .survey import survey
+from .textures import with_textures
 from .tiles import Tiles
 
 _log = logging.getLogger("pixelfit")
@@ -51,7 +52,9 @@ def _fit(executor: Executor, plan: Plan, sources: tuple[Source, ...]) -> Job | C
 def restore(
     executor: Executor, plan: Plan, source: Source, job: Any, progress: Progress | None = None
 ) -> list[Any]:
-    """The five-axis result, and its standard error if the plan asks for that."""
+    """The five-axis result or its draws, then its standard error if the plan asks for that."""
+    if plan.fills and plan.draws:
+        job = with_textures(executor, plan, source, job, _at_once)
     cores, gate = executor.grid(source, plan.reach, plan.growth), job
     coarse, leave = None, left_empty(executor, plan, source)
     if plan.fills and (level := _coarse_fill(executor, plan, source, job)) is not None:
@@ -78,16 +81,19 @@ def restore_region(
             backdrop = classes.backdrop(coarse, block.region)
         else:
             backdrop = pyramid.backdrop(coarse, block.region, job.observer.plan.extent)
-    pixels, gaps, std = job.run(block, core, backdrop)
+    pictures, gaps, std = job.run(block, core, backdrop)
     if leave is not None:
         gaps |= leave.pixels
         given = np.ma.getdata(block.pixels)[with_channels(within(core, block.region))]
-        np.copyto(pixels, cast(given, pixels.dtype), where=leave.pixels)
+        for pixels in pictures:
+            np.copyto(pixels, cast(given, pixels.dtype), where=leave.pixels)
+    pixels = pictures[0]
     if isinstance(block.pixels, np.ma.MaskedArray):
-        pixels = np.ma.MaskedArray(pixels, gaps, fill_value=_fill_value(block.pixels, pixels))
+        marker = _fill_value(block.pixels, pixels)
+        pictures = [np.ma.MaskedArray(each, gaps, fill_value=marker) for each in pictures]
     elif pixels.dtype.kind != "f" and block.pixels.dtype.kind == "f" and gaps.any():
         raise ValueError(f"dtype {pixels.dtype} cannot hold the gaps; mask them, or give a float")
-    return [pixels] if std is None else [pixels, np.where(gaps, np.nan, std)]
+    return pictures if std is None else [*pictures, np.where(gaps, np.nan, std)]
 
 
 def _fill_value(given: np.ma.MaskedArray, result: np.ndarray) -> Any:
@@ -100,7 +106,7 @@ def _like(plan: Plan, source: Source) -> list[np.ndarray]:
     pixels, std = (np.empty(given.shape, dtype) for dtype in (plan.dtype, plan.std_dtype))
     if isinstance(given, np.ma.MaskedArray):
         pixels = np.ma.MaskedArray(pixels, fill_value=_fill_value(given, pixels))
-    return [pixels, std] if plan.return_std else [pixels]
+    return [pixels] * (plan.draws or 1) + [std] * plan.return_std
 
 
 def _coarse_fill(executor: Executor, plan: Plan, source: Source, job: Any) -> Source | None:
@@ -130,4 +136,9 @@ def _in_memory(volume: Region, job: Job | None, level: Source, plan: Plan) -> li
         return restore_region(volume, None, level, None, None, plan.return_std)
     require_known(level)
     plan = replace(plan, extent=level.extent)
-    return restore(Tiles(plan.layout), plan, Source(level.pixels), job.under(plan))
+    return _at_once(plan, Source(level.pixels), job)
+
+
+def _at_once(plan: Plan, source: Source, job: Job) -> list[np.ndarray]:
+    """`restore` for a source that is in memory, as a whole of its own."""
+    return restore(Tiles(plan.layout), plan, source, job.under(plan))

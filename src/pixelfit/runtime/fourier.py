@@ -25,8 +25,10 @@ class Transform(NamedTuple):
 
         return rfftn(values, self.size, self.axes)
 
-    def filter(self, values: np.ndarray, gain: np.ndarray) -> np.ndarray:
+    def inverse(self, spectrum: np.ndarray) -> np.ndarray:
         from scipy.fft import irfftn
 
-        filtered = irfftn(self.spectrum(values) * gain, self.size, self.axes)
-        return filtered[tuple(map(slice, values.shape))]
+        return irfftn(spectrum, self.size, self.axes)
+
+    def filter(self, values: np.ndarray, gain: np.ndarray) -> np.ndarray:
+        return self.inverse(self.spectrum(values) * gain)[tuple(map(slice, values.shape))]

@@ -85,6 +85,16 @@ def workers(value: object) -> int:
     return int(value)
 
 
+def whole_number(name: str, value: object, least: int, most: int) -> int:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+    return int(value)
+
+
 def per_axis(name: str, value: Any, layout: Layout) -> tuple[float, ...]:
     """One positive number for each of Z, Y and X; Z gets 1 unless it is a spatial axis."""
     numbers, count = real_array(name, value).astype(float), layout.spatial_axes

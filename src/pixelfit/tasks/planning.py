@@ -16,7 +16,7 @@ from ..observation.operator import IDENTITY, Operator
 from ..observation.sampling import Kind, Sampling
 from ..runtime.nodata import is_lazy
 from . import checks
-from .request import Request
+from .request import MOST_DRAWS, Request
 
 
 def prepare(pixels: Any, request: Request) -> tuple[Plan, Source]:
@@ -29,7 +29,7 @@ def prepare(pixels: Any, request: Request) -> tuple[Plan, Source]:
     source = Source(layout.canonical(image), missing, noise_map)
     spacing = 1 if request.spacing is None else request.spacing
     steps = checks.per_axis("spacing", spacing, layout)[-layout.spatial_axes :]
-    distance, progress = request.max_distance, request.progress
+    distance, progress, draws = request.max_distance, request.progress, request.draws
     if distance is not None and not (isinstance(distance, Real) and distance >= 0):
         raise ValueError(f"max_distance must be a number of pixels, 0 or more, not {distance!r}")
     if not isinstance(progress, bool) and not callable(progress):
@@ -54,6 +54,8 @@ def prepare(pixels: Any, request: Request) -> tuple[Plan, Source]:
         keep_flux=bool(request.keep_flux),
         bounds=checks.bounds(request.bounds, source.pixels.shape[1]),
         classes=_classes(request),
+        draws=draws if draws is None else checks.whole_number("draws", draws, 1, MOST_DRAWS),
+        seed=checks.whole_number("seed", request.seed, 0, 2**64 - 1),
     )
     _check_room(plan)
     _ = plan.reach  # the method's chance to refuse
@@ -65,6 +67,7 @@ def _classes(request: Request) -> bool:
         raise ValueError(f"classes must be True, False or None, not {request.classes!r}")
     unfit = {
         "standard error": request.return_std,
+        "draws": request.draws is not None,
         "sums to keep": request.keep_flux,
         "bounds": request.bounds is not None and not isinstance(request.bounds, str),
     }

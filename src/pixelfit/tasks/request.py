@@ -18,6 +18,8 @@ NoiseChoice = Literal["auto"] | ArrayLike | NoiseModel
 BoundsChoice = Literal["auto"] | Sequence[ArrayLike | None] | None
 PerAxis = float | Sequence[float]
 
+MOST_DRAWS = 10_000
+
 # These say how the work is done or how the array lies, so a file's history leaves them out.
 _MANNER = ("task", "channel_axis", "time_axis", "spacing", "return_std", "workers", "progress")
 
@@ -44,6 +46,8 @@ class Request:
     channel_axis: AxisChoice = "auto"
     time_axis: AxisChoice = "auto"
     spacing: PerAxis | None = None
+    draws: int | None = None
+    seed: int = 0
     return_std: bool = False
     workers: int | None = None
     progress: bool | Progress = False
@@ -71,6 +75,11 @@ class Request:
     @property
     def paths(self) -> dict[str, Path]:
         return {name: value for name, value in self.settings.items() if isinstance(value, Path)}
+
+    def split(self, results: list[Any]) -> tuple[list[Any], list[Any]]:
+        """The result or its draws, and a list that holds the standard error if it was asked for."""
+        count = len(results) - bool(self.return_std)
+        return results[:count], results[count:]
 
     def loaded(self, read: Callable[[Path], Any]) -> "Request":
         return replace(self, **{name: read(path) for name, path in self.paths.items()})

@@ -32,6 +32,9 @@ _SHARED = """
         None says that there are no channels.
     time_axis : the axis of frames; by default none, unless the image names one
     spacing : the distance between samples along each spatial axis; by default the image's own
+    draws : return a list of so many plausible truths in place of the result. Measure each, and
+        the spread is that measurement's error. Their finest detail is invented.
+    seed : chooses the draws
     return_std : return (result, standard error of each pixel)
     workers : threads; by default all that the process may use
     progress : True for a bar, or a function that is given the share done
@@ -53,6 +56,8 @@ def upscale(
     channel_axis: AxisChoice = "auto",
     time_axis: AxisChoice = "auto",
     spacing: PerAxis | None = None,
+    draws: int | None = None,
+    seed: int = 0,
     return_std: bool = False,
     workers: int | None = None,
     progress: bool | Progress = False,
@@ -83,6 +88,8 @@ def denoise(
     channel_axis: AxisChoice = "auto",
     time_axis: AxisChoice = "auto",
     spacing: PerAxis | None = None,
+    draws: int | None = None,
+    seed: int = 0,
     return_std: bool = False,
     workers: int | None = None,
     progress: bool | Progress = False,
@@ -112,6 +119,8 @@ def fill(
     channel_axis: AxisChoice = "auto",
     time_axis: AxisChoice = "auto",
     spacing: PerAxis | None = None,
+    draws: int | None = None,
+    seed: int = 0,
     return_std: bool = False,
     workers: int | None = None,
     progress: bool | Progress = False,
@@ -142,6 +151,8 @@ def deblur(
     channel_axis: AxisChoice = "auto",
     time_axis: AxisChoice = "auto",
     spacing: PerAxis | None = None,
+    draws: int | None = None,
+    seed: int = 0,
     return_std: bool = False,
     workers: int | None = None,
     progress: bool | Progress = False,
@@ -174,8 +185,10 @@ def estimate_noise(
 
 
 def _restore(task: Any, image: Any, **keywords: Any) -> Any:
-    results = run(image, Request(task, **keywords))
-    return tuple(results) if keywords["return_std"] else results[0]
+    request = Request(task, **keywords)
+    pictures, std = request.split(run(image, request))
+    result = pictures[0] if request.draws is None else pictures
+    return (result, *std) if std else result
 
 
 for _task in (upscale, denoise, fill, deblur):

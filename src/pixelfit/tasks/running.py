@@ -17,7 +17,7 @@ from .request import Request
 
 
 def run(image: Any, request: Request, executor: Executor | None = None) -> list[Any]:
-    """The result, as the kind of thing that the image is; then its standard error, if asked for."""
+    """The result or its draws, then any standard error, as the kind of thing that the image is."""
     return unwrap(image, request).restored(partial(_run_on_array, executor))
 
 
@@ -34,7 +34,8 @@ def _run_on_array(executor: Executor | None, pixels: Any, request: Request) -> l
     executor, workers = executor or executor_for(plan, source), checks.workers(request.workers)
     if not source.is_lazy:
         shape = plan.layout.original_shape((*source.pixels.shape[:2], *plan.sampling.shape))
-        size = plan.dtype.itemsize + 1 + plan.return_std * plan.std_dtype.itemsize
+        size = (plan.dtype.itemsize + 1) * (plan.draws or 1)
+        size += plan.return_std * plan.std_dtype.itemsize
         checks.fits_in_memory(shape, size)
         if plan.fills:
             require_known(source)

@@ -1,5 +1,6 @@
-"""Standard errors for any method, calibrated by rehearsing the task where the answer is known."""
+"""Standard errors and draws for any method, learned by rehearsing where the answer is known."""
 
+from .draws import Draws
 from .model import ErrorModel, calibrate
 
-__all__ = ["ErrorModel", "calibrate"]
+__all__ = ["Draws", "ErrorModel", "calibrate"]

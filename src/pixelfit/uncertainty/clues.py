@@ -1,4 +1,4 @@
-"""What a pixel's surroundings, up to 10 pixels away, say about its error.
+"""What a pixel's surroundings, up to 20 pixels away, say about its error.
 
 The first guesses are rules of thumb from photographs; a rehearsal then corrects them.
 """
@@ -12,6 +12,7 @@ from ..observation.gaps import near
 from ..observation.model import Observation
 from ..runtime.filters import gaussian_blur
 from .regression import Clues
+from .traces import lost_spots, lost_stripes
 
 NEAR, WIDE = 1.0, 3.0
 _TINY = 1e-6  # a variance, in normalised units, below any real one
@@ -21,6 +22,11 @@ def local_mean(values: np.ndarray, observation: Observation, sigma: float) -> np
     """Frames are kept apart, and tiles of volumes have thin margins along Z."""
     along_z = 0.0 if observation.temporal else min(sigma, NEAR)
     return gaussian_blur(values.astype(np.float32, copy=False), (along_z, sigma, sigma))
+
+
+def on_result(observation: Observation, values: np.ndarray) -> np.ndarray:
+    """What is given for each sample or for each channel, for each pixel of the result."""
+    return values if values[0].size == 1 else observation.sampling.replicate(values)
 
 
 class Evidence:
@@ -48,6 +54,38 @@ class Evidence:
         faint = self.noise * (1 if self.observation.noise.correlation is None else 6)
         return 0.6 * _resolution(self.observation) ** 2 * faint / (1 + faint / 2)
 
+    @cached_property
+    def bend(self) -> np.ndarray:
+        """The squared Laplacian, which is large on peaks and fine stripes."""
+        laplacian = _second_difference(self.estimate, 2) + _second_difference(self.estimate, 3)
+        return self._mean(np.square(laplacian))
+
+    @cached_property
+    def unrehearsed(self) -> np.ndarray:
+        """The error on what a rehearsal holds too little of: faint spots and stripes."""
+        observation, std = self.observation, self.observation.noise.std
+        residual = self.residual / np.where(std > 0, std, np.inf)
+        share = self._enlarged(lost_stripes(residual, observation))
+        if observation.is_direct:
+            share += lost_spots(residual, observation)
+        return self.noise * share
+
+    @cached_property
+    def at_spots(self) -> np.ndarray:
+        """A spot has no help from pixels like it, so it keeps much of the noise."""
+        smooth = gaussian_blur(self.estimate, (NEAR, NEAR))
+        yy, xx = (_second_difference(smooth, axis) for axis in (2, 3))
+        curvature = np.maximum(yy * xx - np.square(_gradient(_gradient(smooth, 2), 3)), 0)
+        spot = curvature / (curvature + self.noise / 40 + _TINY)
+        return self.noise * gaussian_blur(spot, (NEAR, NEAR))
+
+    @cached_property
+    def residual(self) -> np.ndarray:
+        """On the samples' grid, and 0 in gaps."""
+        observation = self.observation
+        residual = observation.values - observation.predicted(self.estimate)
+        return residual if observation.known is None else residual * observation.known
+
     def typical_slope(self) -> np.ndarray:
         """Each channel's mean `slope` near data, since the inside of a hole is smooth."""
         shown = (
@@ -61,7 +99,7 @@ class Evidence:
     def of_measured(self) -> Clues:
         """Clues to the error that noise, blur and sampling leave."""
         observation, noise = self.observation, self.noise
-        misfit = np.square(observation.values - observation.predicted(self.estimate))
+        misfit = np.square(self.residual)
         support = np.ones((1, 1, 1, 1), np.float32)
         if observation.known is not None:
             misfit = np.where(observation.known, misfit, np.square(observation.noise.std))
@@ -78,10 +116,13 @@ class Evidence:
             lost = (width - 1) * width * (0.4 * width**1.3 * self.texture + 0.035 * self.slope)
             if observation.sampling.kind == "decimate" and not any(observation.operator.margin):
                 lost *= 14 * phase
+            # Stripes as fine as the data can show are a sign of finer ones.
+            fineness = self.bend / (self.bend + self.slope + _TINY)
+            lost += 0.35 * (width - 1) * self.bend * fineness**2
             guess = lost + 3 * hidden + 0.03 * noise + self.grain + _TINY
         floor, guess = 0.01 * guess, np.log(guess)
         energies = [self.own_slope + 0.3 * self.slope, self.slope, self.texture]
-        energies += [self._mean(self.texture, WIDE), misfit + noise, noise]
+        energies += [self._mean(self.texture, WIDE), misfit + noise, noise, self.bend]
         features = [np.log(energy + floor) - guess for energy in energies]
         return Clues(guess, [*features, guess, support, np.log(phase)])
 
@@ -97,6 +138,7 @@ class Evidence:
         contrast += 0.01 * typical + 0.1 * self.noise + _TINY
         floor, contrast = 0.01 * contrast, np.log(contrast)
         energies = [self.slope, self.texture, self._mean(self.texture, WIDE), rim, typical]
+        energies.append(self.bend)
         features = [np.log(energy + floor) - contrast for energy in energies]
         guess = contrast + 0.7 * remoteness - np.float32(1.7)
         return Clues(guess, [*features, remoteness, wide])
@@ -105,11 +147,16 @@ class Evidence:
         return local_mean(values, self.observation, sigma)
 
     def _enlarged(self, values: np.ndarray) -> np.ndarray:
-        return values if values[0].size == 1 else self.observation.sampling.replicate(values)
+        return on_result(self.observation, values)
 
 
 def _gradient(image: np.ndarray, axis: int) -> np.ndarray:
     return np.gradient(image, axis=axis) if image.shape[axis] > 1 else np.zeros_like(image)
+
+
+def _second_difference(image: np.ndarray, axis: int) -> np.ndarray:
+    ends = image.take([0], axis), image.take([-1], axis)
+    return np.diff(image, 2, axis, *ends)
 
 
 def _squared_steps(image: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:

@@ -1,15 +1,16 @@
 """From rehearsals on a few windows to a standard error for every pixel of every tile."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..observation.model import SPREAD, Observation
 from ..runtime.threads import parallel_map
 from .clues import WIDE, Evidence, local_mean
+from .correlation import Correlation, Lesson
 from .regression import Correction
-from .rehearsal import Restore, rehearse
+from .rehearsal import Rehearsal, Restore, rehearse, rehearse_densely
 
 _MOST_PIXELS = 640 * 640
 _HANDOVER = 0.03  # the local share of known pixels about 6 pixels into a hole
@@ -26,6 +27,7 @@ class ErrorModel:
     measured: Correction
     gaps: Correction
     typical_slope: np.ndarray  # squared, (C, 1, 1, 1)
+    correlation: Correlation | None = None  # only draws need it
 
     def __call__(
         self,
@@ -41,9 +43,10 @@ class ErrorModel:
         if not observation.is_exact:
             variance = self.measured.variance(around.of_measured())
             if observation.is_direct:
-                variance *= around.noise > 0
+                variance = np.maximum(variance, around.at_spots) * (around.noise > 0)
             else:
                 variance += around.grain
+            variance += np.minimum(around.unrehearsed, _UNRELATED)
         if observation.known is not None:
             inside = self.gaps.variance(around.of_gaps(self.typical_slope))
             if coarse_std is not None:
@@ -55,7 +58,9 @@ class ErrorModel:
         return np.sqrt(variance)
 
 
-def calibrate(observations: Sequence[Observation], restore: Restore) -> ErrorModel:
+def calibrate(
+    observations: Sequence[Observation], restore: Restore, for_draws: bool = False
+) -> ErrorModel:
     """Rehearse the task on these windows; `restore` makes no more pixels than they would give."""
     first = observations[0]
     sizes = [float(np.prod(observation.sampling.shape)) for observation in observations]
@@ -79,4 +84,15 @@ def calibrate(observations: Sequence[Observation], restore: Restore) -> ErrorMod
     if not first.is_direct:
         evidence = sum(rehearsal.observation.values[0].size for rehearsal, _ in rehearsals)
         trust = _TRUST_ACROSS_SCALES * evidence / (evidence + _FEW_SAMPLES)
-    return ErrorModel(Correction.fit(measured, trust), Correction.fit(gaps), typical)
+    model = ErrorModel(Correction.fit(measured, trust), Correction.fit(gaps), typical)
+    if not for_draws:
+        return model
+
+    def lesson(first: Rehearsal) -> Lesson:
+        observation, estimate, errors, scored = (
+            rehearse_densely(first, observations[0], restore) or first
+        )
+        return Lesson(observation, errors, model(observation, estimate) * scored)
+
+    lessons = list(parallel_map(lesson, [rehearsal for rehearsal, _ in rehearsals]))
+    return replace(model, correlation=Correlation.fit(lessons, observations[0]))

@@ -42,6 +42,15 @@ def rehearse(observation: Observation, restore: Restore, pixels: float) -> Rehea
     return _degrade_and_restore(window, _stand_in(window, restore), restore, random)
 
 
+def rehearse_densely(sparse: Rehearsal, like: Observation, restore: Restore) -> Rehearsal | None:
+    """A second rehearsal of a fill, if the first scored too few neighbours to correlate them."""
+    observation, estimate, errors, scored = sparse
+    if not like.is_exact or (scored[..., 1:] & scored[..., :-1]).sum() > 0.3 * scored.sum():
+        return None
+    truth = _reduced(np.where(scored, estimate - errors, estimate), observation.sampling)
+    return _degrade_and_restore(observation, truth, restore, np.random.default_rng(_SEED))
+
+
 def _middle(observation: Observation, pixels: float) -> Observation:
     depth, *plane = observation.values.shape[1:]
     share = np.sqrt(min(pixels / np.prod(observation.sampling.shape), 1))
@@ -104,6 +113,10 @@ def _stand_in(observation: Observation, restore: Restore) -> np.ndarray:
         energy = local_mean(np.square(residual), observation, WIDE) + np.float32(1e-12)
         signal = np.maximum(1 - np.square(observation.noise.std) / energy, _KEPT_RESIDUAL)
         estimate = estimate + sampling.interpolate(np.sqrt(signal) * residual)
+    return _reduced(estimate, sampling)
+
+
+def _reduced(estimate: np.ndarray, sampling: Sampling) -> np.ndarray:
     factors = (sampling.scales[0], *(max(scale, 2) for scale in sampling.scales[1:]))
     shape = [max(round(n / factor), 1) for n, factor in zip(sampling.shape, factors, strict=True)]
     return Sampling.of(tuple(shape), tuple(np.divide(sampling.shape, shape))).forward(estimate)

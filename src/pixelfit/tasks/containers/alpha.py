@@ -38,29 +38,30 @@ def reconciled(raster: Raster) -> Raster:
 
 
 def restored_apart(raster: Raster, visible: Any, request: Request, restore: Restore) -> list[Any]:
-    """Colour and opacity, restored one by one and put together again."""
+    """Colour and opacity, restored one by one and put together again. Draws share the opacity."""
     axis, full = raster.axes.index("C"), raster.dtype.type(opaque(raster.dtype))
     first, colours, last = (_index(axis, part) for part in (slice(1), slice(-1), slice(-1, None)))
     missing, noise = (_without_alpha(each, raster) for each in (request.missing, request.noise))
     moves_edges = request.task in ("upscale", "deblur")
     given = _bled(raster)[colours] if moves_edges else visible
-    colour, *std = restore(given, replace(request, missing=missing, noise=noise))
-    unseen = blockwise(np.ma.getmaskarray, colour[first])
-    colour = blockwise(np.ma.getdata, colour)
+    pictures, std = request.split(restore(given, replace(request, missing=missing, noise=noise)))
+    unseen = blockwise(np.ma.getmaskarray, pictures[0][first])
+    pictures = [blockwise(np.ma.getdata, colour) for colour in pictures]
 
     opacity, opacity_std = raster.pixels[last], [np.zeros_like(each[first]) for each in std]
     noise = 0 if request.task == "upscale" else "auto"
     for_opacity = replace(request, keep_flux=False, progress=False, noise=noise)
-    for_opacity = replace(for_opacity, bounds="auto", dtype=raster.dtype)
+    for_opacity = replace(for_opacity, bounds="auto", dtype=raster.dtype, draws=None)
     if moves_edges and isinstance(opacity, np.ndarray) and opacity.min() == full:
         opacity = np.full(unseen.shape, full)
     elif moves_edges:
         opacity, *opacity_std = restore(opacity, for_opacity)
         opacity = np.clip(opacity, 0, full) * ~unseen
     elif missing is not None:
-        missing = np.expand_dims(missing, axis) if np.ndim(missing) < colour.ndim else missing
+        missing = np.expand_dims(missing, axis) if np.ndim(missing) < unseen.ndim else missing
         missing = np.any(missing, axis, keepdims=True)
-        colour = np.where((opacity == 0) & ~missing, raster.pixels[colours], colour)
+        hidden = (opacity == 0) & ~missing
+        pictures = [np.where(hidden, raster.pixels[colours], colour) for colour in pictures]
         opacity, *opacity_std = restore(opacity, replace(for_opacity, missing=missing))
     elif request.task == "fill":  # with no mask, what was erased is what is missing
         opacity = np.where((opacity == 0) & ~unseen, full, opacity)
@@ -68,9 +69,10 @@ def restored_apart(raster: Raster, visible: Any, request: Request, restore: Rest
     if request.dtype is not None:  # each type has its own value for opaque
         kind = np.dtype(request.dtype)
         gain = opaque(kind) / float(full)
-        colour, opacity = colour.astype(kind), blockwise(partial(cast, dtype=kind), opacity * gain)
+        pictures = [colour.astype(kind) for colour in pictures]
+        opacity = blockwise(partial(cast, dtype=kind), opacity * gain)
         opacity_std = [(o * gain).astype(c.dtype) for o, c in zip(opacity_std, std, strict=True)]
-    pairs = zip([colour, *std], [opacity, *opacity_std], strict=True)
+    pairs = zip(pictures + std, [opacity] * len(pictures) + opacity_std, strict=True)
     return [np.concatenate(pair, axis) for pair in pairs]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..request import PerAxis, Request
 
-# Gives the result on a bare array, then its standard error if the request asks for that.
+# Gives the result or its draws on a bare array, then the standard error if that is asked for.
 Restore = Callable[[Any, Request], list[Any]]
 
 

@@ -40,20 +40,21 @@ class LabelledContainer(Container):
         return [float(np.median(np.abs(np.diff(line.astype(float))))) for line in lines]
 
     def restored(self, restore: Restore) -> list[Any]:
-        array, (pixels, *std) = self.array, restore(self.pixels, self.request)
-        attrs = dict(array.attrs)
-        if (nodata := carried(self.nodata, array.dtype, pixels.dtype)) is not None:
-            pixels = with_nodata(pixels, nodata)
-            if pixels.dtype != array.dtype:
-                attrs |= {name: pixels.dtype.type(nodata) for name in _NODATA if name in attrs}
+        array = self.array
+        pictures, std = self.request.split(restore(self.pixels, self.request))
+        attrs, dtype = dict(array.attrs), pictures[0].dtype
+        if (nodata := carried(self.nodata, array.dtype, dtype)) is not None:
+            pictures = [with_nodata(pixels, nodata) for pixels in pictures]
+            if dtype != array.dtype:
+                attrs |= {name: dtype.type(nodata) for name in _NODATA if name in attrs}
         axes = _enlarged_axes(array, self.request)
         coords = {name: _coordinate(name, c.variable, axes) for name, c in array.coords.items()}
-        result = xr.DataArray(pixels, coords, array.dims, array.name, attrs)
+        result = xr.DataArray(pictures[0], coords, array.dims, array.name, attrs)
         result.encoding = {k: v for k, v in array.encoding.items() if k == "grid_mapping"}
         errors = [result.copy(deep=False, data=each) for each in std]
         for each in errors:
             each.attrs = {key: value for key, value in array.attrs.items() if key not in _OF_VALUES}
-        return [result, *errors]
+        return [*(result.copy(deep=False, data=pixels) for pixels in pictures), *errors]
 
 
 def _roles(array: xr.DataArray, request: Request) -> dict[str, Any]:

@@ -28,9 +28,15 @@ class RasterContainer(Container):
     def restored(self, restore: Restore) -> list[Any]:
         raster, request = self.raster, self.request
         if alpha.is_separate(raster):
-            pixels, *std = alpha.restored_apart(raster, self.pixels, request, restore)
+            results = alpha.restored_apart(raster, self.pixels, request, restore)
         else:
-            pixels, *std = restore(self.pixels, request)
+            results = restore(self.pixels, request)
+        pictures, std = request.split(results)
+        results = [self._wrapped(pixels) for pixels in pictures]
+        return results + [results[0].derived(each) for each in std]
+
+    def _wrapped(self, pixels: Any) -> Raster:
+        raster, request = self.raster, self.request
         raster = replace(raster, nodata=carried(raster.nodata, raster.dtype, pixels.dtype))
         if raster.nodata is not None:
             pixels = with_gaps(with_nodata(pixels, raster.nodata), raster.nodata)
@@ -42,8 +48,7 @@ class RasterContainer(Container):
             result = replace(result, storage=storage)
         if request.dtype is not None:
             result = replace(result, storage=None)
-        result = replace(result, history=(*raster.history, request.summary))
-        return [result, *map(result.derived, std)]
+        return replace(result, history=(*raster.history, request.summary))
 
 
 def _relabelled(raster: Raster, request: Request) -> Raster:

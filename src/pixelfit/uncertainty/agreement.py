@@ -1,0 +1,51 @@
+"""Make a draw agree with the data, at each scale where those are surer than the estimate.
+
+There the draw takes the data plus fresh noise. So a wide mean, or the flux of a spot, has the
+data's own error and none of the estimate's bias.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+from ..observation.bands import noise_in_band
+from ..observation.inversion import Inversion
+from ..observation.model import Observation
+from ..runtime.filters import dilated
+from .clues import local_mean
+
+_WIDTHS = (1.2, 2.5, 6.0)  # of the blurs between the bands; the widest band is always taken
+# Half of a band is taken where the estimate's variance is so many times that of the noise in this
+# band and all wider ones.
+_MARGINS = (8.0, 3.0, 2.0)
+_SOFTEST = 0.05
+
+
+class Agreement:
+    def __init__(self, observation: Observation, std: np.ndarray) -> None:
+        self._observation, noise = observation, observation.noise
+        variance = local_mean(np.square(std), observation, 1)
+        if variance.shape != observation.values.shape:
+            variance = np.abs(observation.predicted(variance))
+        self._gates = []
+        for width, margin in zip((0, *_WIDTHS), _MARGINS, strict=False):
+            along_z = 0 if observation.temporal or std.shape[1] == 1 else min(width, 1)
+            level = margin * np.square(noise.std) * noise_in_band(noise, (along_z, width, width))
+            # A spot's wings belong to it.
+            nearby = local_mean(dilated(variance, (round(width),) * 2), observation, max(width, 1))
+            self._gates.append(1 / (1 + np.square(np.minimum(level / (nearby + 1e-12), 1e6))))
+        self._softness = min(noise.level**2 / (float(variance.mean()) + 1e-12), _SOFTEST)
+
+    def __call__(self, draw: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        observation, operator = self._observation, self._observation.operator
+        misfit = observation.values + noise - observation.predicted(draw)
+        if observation.known is not None:
+            misfit *= observation.known
+        means = [misfit, *(local_mean(misfit, observation, width) for width in _WIDTHS)]
+        change = means[-1].copy()
+        for gate, (fine, coarse) in zip(self._gates, pairwise(means), strict=True):
+            change += gate * (fine - coarse)
+        if observation.is_direct:
+            return draw + change
+        nothing = operator.extend(np.zeros_like(draw))
+        return draw + operator.trim(Inversion(operator, change)(nothing, self._softness))
