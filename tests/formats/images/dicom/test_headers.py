@@ -199,3 +199,35 @@ def test_a_segmentation_stays_one_bit_of_classes(dicom):
     pf.write(path, image, overwrite=True)
     after = pydicom.dcmread(path)
     assert image.classes and after.BitsAllocated == 1 and np.array_equal(after.pixel_array, bits)
+
+
+def test_enhanced_frames_in_any_order_are_volumes_in_time(dicom, item, copied, enlarged):
+    frames = [(t, z) for z in (2, 0, 3, 1) for t in range(3)]
+    shared = item(
+        PixelMeasuresSequence=[item(PixelSpacing=[1, 1])],
+        PlaneOrientationSequence=[item(ImageOrientationPatient=[1, 0, 0, 0, 1, 0])],
+    )
+    groups = [
+        item(
+            PlanePositionSequence=[item(ImagePositionPatient=[0, 0, 4 * z])],
+            FrameContentSequence=[item(DimensionIndexValues=[t + 1, z + 1])],
+        )
+        for t, z in frames
+    ]
+    pointers = ("TemporalPositionIndex", "InStackPositionNumber")
+    path = dicom(
+        np.array([VOLUME[z] + 1000 * t for t, z in frames]),
+        SharedFunctionalGroupsSequence=[shared],
+        PerFrameFunctionalGroupsSequence=groups,
+        DimensionIndexSequence=[item(DimensionIndexPointer=name) for name in pointers],
+    )
+    image = pf.read(path)
+    assert np.array_equal(image, [VOLUME + 1000 * t for t in range(3)]) and image.spacing["Z"] == 4
+    assert pydicom.dcmread(copied(path)).PixelData == pydicom.dcmread(path).PixelData
+    after = pydicom.dcmread(enlarged(path, (2, 1, 1), sampling="area"))
+    assert after.NumberOfFrames == 24
+    for plane, group in zip(after.pixel_array, after.PerFrameFunctionalGroupsSequence, strict=True):
+        time, number = group.FrameContentSequence[0].DimensionIndexValues
+        height = group.PlanePositionSequence[0].ImagePositionPatient[2]
+        assert height == 2 * number - 3
+        assert abs(plane.mean() - (PLANE.mean() + 5 * height + 1000 * (time - 1))) < 5

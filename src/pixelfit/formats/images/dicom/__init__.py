@@ -32,6 +32,8 @@ def read(path: Path) -> Raster:
     if not dataset.file_meta.TransferSyntaxUID.is_compressed:
         drawings.free_overlays(dataset)
     raster = pixels.decode(dataset, stored, axis)
+    if (grid := geometry.frame_grid(dataset)) is not None:
+        raster = replace(raster, pixels=raster.pixels[grid], axes="TZYXC")
     header = _without_pixels(dataset)
     metadata = {
         **raster.metadata,
@@ -85,8 +87,10 @@ def _without_pixels(dataset: Any) -> Any:
 
 
 def _described(header: Any) -> dict[str, Any]:
-    is_grid = geometry.frame_axis(header) == "Z" or frame_count(header) == 1
-    affine = geometry.affine(header, geometry.frame_positions(header)) if is_grid else None
+    positions, grid = geometry.frame_positions(header), geometry.frame_grid(header)
+    is_volume = geometry.frame_axis(header) == "Z" or frame_count(header) == 1
+    positions = positions if grid is None else positions[grid[0]]
+    affine = geometry.affine(header, positions) if is_volume or grid is not None else None
     return {"dicom": header, "affine": affine}
 
 
@@ -179,7 +183,8 @@ def objection(raster: Raster) -> str | None:
         own = Storage(np.dtype(np.int16))
     if raster.metadata.get("series"):
         return "a series in one file (a folder can)"
-    if sizes["T"] > 1 and sizes["Z"] > 1:
+    header = raster.metadata.get("dicom")
+    if sizes["T"] > 1 and sizes["Z"] > 1 and (not header or geometry.frame_grid(header) is None):
         return "time and depth together"
     pixel = np.broadcast_to(own.dtype.type(0) if own else raster.dtype.type(0), raster.shape)
     plane = pixel[tuple(slice(1) if axis in "TZ" else slice(None) for axis in raster.axes)]

@@ -15,19 +15,23 @@ _COUNTS = ("NumberOfSlices", "ImagesInAcquisition")
 
 def follow_depth(dataset: Any, move: Move) -> None:
     """Each new frame takes the attributes of the nearest old one, and a place of its own."""
-    count, positions = frame_count(dataset), geometry.frame_positions(dataset)
-    places, nearest = _new_slices(count, move)
-    own = {name: frame_holders(dataset, name) for name in geometry.POSITIONS}
+    positions, grid = geometry.frame_positions(dataset), geometry.frame_grid(dataset)
+    grid = np.arange(frame_count(dataset))[None] if grid is None else grid
+    (volumes, depth), own = grid.shape, {n: frame_holders(dataset, n) for n in geometry.POSITIONS}
+    places, nearest = _new_slices(depth, move)
     if groups := dataset.get(PER_FRAME):
-        setattr(dataset, PER_FRAME, [deepcopy(groups[n]) for n in nearest])
-    dataset.NumberOfFrames = len(places)
+        setattr(dataset, PER_FRAME, [deepcopy(groups[n]) for n in grid[:, nearest].flat])
+    dataset.NumberOfFrames = volumes * len(places)
     for name, old in own.items():
-        _place(old, frame_holders(dataset, name), name, places)
+        new = frame_holders(dataset, name)
+        for number, volume in enumerate(grid if old else ()):
+            start = number * len(places)
+            _place([old[n] for n in volume], new[start : start + len(places)], name, places)
     if not own["ImagePositionPatient"] and len(positions) > 1:
         change(dataset, "ImagePositionPatient", lambda _: _at(positions, places[:1]))
-    _follow_vectors(dataset, count, places, nearest)
+    _follow_vectors(dataset, depth, places, nearest)
     _follow_sizes(dataset, move)
-    _renumber_frames(dataset)
+    _renumber_frames(dataset, len(places))
 
 
 def follow_series(slices: Sequence[Any], move: Move) -> list[Any]:
@@ -64,7 +68,7 @@ def _at(values: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 
 def _place(old: Sequence[Any], new: Sequence[Any], keyword: str, places: np.ndarray) -> None:
-    if old and all(part.get(keyword) is not None for part in old):
+    if all(part.get(keyword) is not None for part in old):
         values = _at(np.array([part.get(keyword) for part in old], float), places)
         for part, value in zip(new, values, strict=True):
             put(part, keyword, value)
@@ -92,11 +96,11 @@ def _follow_sizes(dataset: Any, move: Move) -> None:
         change(dataset, name, lambda count: count / move.step)
 
 
-def _renumber_frames(dataset: Any) -> None:
+def _renumber_frames(dataset: Any, depth: int) -> None:
     pointers = [d.get("DimensionIndexPointer") for d in dataset.get("DimensionIndexSequence") or ()]
     along = [p in ("InStackPositionNumber", *geometry.POSITIONS) for p in pointers]
-    for number, part in enumerate(holders(dataset, "InStackPositionNumber"), 1):
-        part.InStackPositionNumber = number
+    for number, part in enumerate(holders(dataset, "InStackPositionNumber")):
+        part.InStackPositionNumber = number % depth + 1
     indices = numbers(dataset, "DimensionIndexValues")
     for number, part in enumerate(holders(dataset, "DimensionIndexValues") if along else ()):
-        put(part, "DimensionIndexValues", np.where(along, number + 1, indices[number]))
+        put(part, "DimensionIndexValues", np.where(along, number % depth + 1, indices[number]))

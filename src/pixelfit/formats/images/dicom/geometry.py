@@ -1,5 +1,6 @@
 """Where a DICOM image's pixels lie in the patient, and how that follows a new grid in the plane."""
 
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ _NOT_DEPTH = (
     *("RRIntervalVector", "TimeSlotVector", "AngularViewVector", "TimeSliceVector"),
 )
 _RT_DIRECTIONS = (1, 0, 0, 0, -1, 0)  # on the receptor, y points up
+_SAME_PLACE = 0.01  # mm
 _TO_RAS = np.diag([-1, -1, 1, 1])
 
 
@@ -38,9 +40,38 @@ def normal(dataset: Any) -> np.ndarray | None:
     return np.cross(*directions[0].reshape(2, 3)) if len(directions) else None
 
 
+def passes(positions: np.ndarray, across: Any) -> list[list[int]]:
+    """The numbers of slices, in order along `across`: each position's first, then its second..."""
+    depths, places = positions @ across, list[list[int]]()
+    for number in np.argsort(depths).tolist():
+        if not places or depths[number] - depths[places[-1][0]] > _SAME_PLACE:
+            places.append([])
+        places[-1].append(number)
+    visits = zip_longest(*map(sorted, places))
+    return [[number for number in visit if number is not None] for visit in visits]
+
+
+def frame_grid(dataset: Any) -> np.ndarray | None:
+    """The frames' numbers by time and depth, if they are even volumes but not simply in order."""
+    directions = numbers(dataset, "ImageOrientationPatient")
+    if len(frame_holders(dataset, "ImagePositionPatient")) < 2 or not _all_parallel(directions):
+        return None
+    positions = frame_positions(dataset)
+    volumes = passes(positions, normal(dataset))
+    if even_step(positions) or not 1 < len(volumes[0]) == len(volumes[-1]):
+        return None
+    return np.array(volumes) if even_step(positions[volumes[0]]) else None
+
+
+def _all_parallel(directions: np.ndarray) -> bool:
+    return bool(len(directions)) and bool(np.ptp(directions, axis=0).max() < 1e-3)
+
+
 def _slice_step(dataset: Any) -> float | None:
     """The distance between frames, if they are evenly spaced slices."""
     places = numbers(dataset, "ImagePositionPatient")
+    if (grid := frame_grid(dataset)) is not None:
+        return even_step(frame_positions(dataset)[grid[0]])
     if dataset.get("GridFrameOffsetVector") is not None:
         places = np.array(dataset.GridFrameOffsetVector, float).reshape(-1, 1)
     if len(places) < 2:
@@ -85,10 +116,7 @@ def frame_positions(dataset: Any) -> np.ndarray:
 def affine(dataset: Any, positions: np.ndarray) -> np.ndarray | None:
     """From (column, row, slice) to RAS millimetres, if slices at `positions` form a grid."""
     directions, sizes = numbers(dataset, "ImageOrientationPatient"), _pixel_sizes(dataset)
-    if (
-        not (len(directions) and sizes and len(positions))
-        or np.ptp(directions, axis=0).max() > 1e-3
-    ):
+    if not (_all_parallel(directions) and sizes and len(positions)):
         return None
     if len(positions) == 1:
         step = np.cross(*directions[0].reshape(2, 3)) * [*numbers(dataset, "SliceThickness"), 1][0]

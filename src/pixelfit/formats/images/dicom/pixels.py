@@ -9,6 +9,7 @@ from ...raster import Raster, Storage
 from ...values import native, packed, storage_for, unpacked
 from .attributes import frame_holders, holders, put
 from .drawings import packed_bits
+from .geometry import frame_grid
 
 _STALE = (
     *("SmallestImagePixelValue", "LargestImagePixelValue", "IconImageSequence"),
@@ -82,6 +83,8 @@ def _whole(values: np.ndarray, storage: Storage) -> np.ndarray:
 def encode(dataset: Any, raster: Raster) -> bytes:
     """Give the data set the raster's pixels, and everything that describes them."""
     values = native(raster.arranged("TZYXC")).reshape(-1, *(raster.sizes[a] for a in "YXC"))
+    if (grid := frame_grid(dataset)) is not None and grid.size == len(values):
+        values = values[np.argsort(grid, axis=None)]
     storages = _storages_for(dataset, raster, values)
     parts = zip(np.split(values, len(storages)), storages, strict=True)
     stored = np.concatenate([packed(part, storage) for part, storage in parts])

@@ -21,7 +21,6 @@ _SHARED = (
 )
 GE_COMPONENT = (0x0043, 0x102F)  # magnitude, phase, real or imaginary
 _IN_TIME = ("TemporalPositionIdentifier", "EchoNumbers", "AcquisitionNumber", "InstanceNumber")
-_SAME_PLACE = 0.01  # mm
 _log = logging.getLogger("pixelfit")
 
 
@@ -64,21 +63,11 @@ def _parallel(first: Any, second: Any) -> bool:
 
 def _ordered(headers: Mapping[Path, Any]) -> list[list[list[Path]]]:
     """One image if every position comes equally often; else one for each pass over them."""
-    normal = geometry.normal(next(iter(headers.values())))
-    depths = {
-        p: float(np.array(h.ImagePositionPatient, float) @ normal) for p, h in headers.items()
-    }
-    places: list[list[Path]] = []
-    for path in sorted(depths, key=depths.__getitem__):
-        if not places or depths[path] - depths[places[-1][0]] > _SAME_PLACE:
-            places.append([])
-        places[-1].append(path)
-    for repeats in places:
-        repeats.sort(key=lambda path: [float(headers[path].get(n) or 0) for n in _IN_TIME])
-    passes = [
-        [repeats[n] for repeats in places if n < len(repeats)] for n in range(max(map(len, places)))
-    ]
-    return [passes] if len(passes[-1]) == len(places) else [[volume] for volume in passes]
+    paths = sorted(headers, key=lambda path: [float(headers[path].get(n) or 0) for n in _IN_TIME])
+    positions = np.array([headers[path].ImagePositionPatient for path in paths], float)
+    numbers = geometry.passes(positions, geometry.normal(headers[paths[0]]))
+    volumes = [[paths[number] for number in volume] for volume in numbers]
+    return [volumes] if len(volumes[-1]) == len(volumes[0]) else [[volume] for volume in volumes]
 
 
 def stacked(slices: Sequence[tuple[str, Raster]], depth: int) -> Raster:
