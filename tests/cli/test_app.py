@@ -46,7 +46,7 @@ def test_help_loads_nothing_heavy():
         ("denoise a.png a.png -o b.png", 2, "folder"),
         ("denoise absent.png -o b.png", 1, "absent.png"),
         ("denoise a.png -o a.png", 1, "--overwrite"),
-        ("denoise a.png -o b.gif", 1, ".tif"),
+        ("denoise a.png -o b.xyz", 1, ".tif"),
         ("denoise a.png -o nowhere/b.png", 1, "nowhere"),
         ("denoise a.png -o b.png --std c.png", 1, "float32"),
         ("denoise a.png -o b.png --axes TYX", 1, "axes"),

@@ -8,7 +8,7 @@ from pixelfit.report import degrade
 from pixelfit.report.scores import rmse
 
 CAMERA = data.camera()[100:164, 200:264]
-METHODS = {"patch", "steering", "classic"}
+METHODS = {"patch", "steering"}
 
 
 @pytest.fixture(autouse=True)
@@ -28,16 +28,17 @@ def errors(capsys, *arguments):
 @pytest.mark.parametrize(
     ("task", "others"),
     [
-        ("upscale", {"gpr", "bicubic", "Lanczos", "NEDI"}),
-        ("denoise", {"Gaussian blur", "median"}),
-        ("fill", {"local mean", "nearest"}),
+        ("upscale", {"classic", "gpr", "bicubic", "Lanczos", "NEDI"}),
+        ("denoise", {"classic", "Gaussian blur", "median"}),
+        ("fill", {"classic", "local mean", "nearest"}),
+        ("deblur", {"Wiener", "Richardson-Lucy"}),
     ],
 )
 def test_every_method_and_baseline_is_scored(capsys, folder, task, others):
     scores = errors(capsys, "in.png", "--task", task)
     assert scores.keys() == METHODS | others
     assert list(scores.values()) == sorted(scores.values())
-    assert next(iter(scores)) in METHODS | {"gpr"}
+    assert next(iter(scores)) in METHODS | {"classic", "gpr"}
     assert (folder / "page.html").read_text().count("<tr>") == len(scores) + 1
 
 
@@ -50,11 +51,13 @@ def test_a_given_truth_is_scored_in_its_own_units(capsys):
     assert scores["classic"] == pytest.approx(expected, rel=1e-3)
 
 
-def test_a_mask_says_what_to_remove(capsys):
+def test_a_mask_says_what_to_remove_and_what_to_score(capsys):
     mask = np.zeros_like(CAMERA)
     mask[20:23] = 255
     pf.write("mask.png", mask)
-    expected = rmse(pf.fill(CAMERA * 1.0, mask, method="classic").clip(0, 255), CAMERA)
+    expected = rmse(
+        pf.fill(CAMERA * 1.0, mask, method="classic").clip(0, 255)[20:23], CAMERA[20:23]
+    )
     scores = errors(capsys, "in.png", "--task=fill", "--mask=mask.png")
     assert scores["classic"] == pytest.approx(expected, rel=1e-3)
 
@@ -100,3 +103,12 @@ def test_an_ordinary_task_writes_the_same_viewer(folder):
     assert main(["denoise", "in.png", "-o", "out.png", "--report", "page.html"]) == 0
     page = (folder / "page.html").read_text()
     assert all(part in page for part in ("in.png", 'id="slider"', "Removed", "Uncertainty"))
+    assert "Done: pixelfit denoise" in page and f"Noise: {pf.estimate_noise(CAMERA)}" in page
+
+
+@pytest.mark.parametrize(
+    ("words", "blamed"), [("--report x.pdf", "--report"), ("--at 3,4", "--at")]
+)
+def test_a_mistake_about_the_report_blames_the_right_option(capsys, words, blamed):
+    assert main(["denoise", "in.png", "-o", "out.png", *words.split()]) == 2
+    assert blamed in capsys.readouterr().err

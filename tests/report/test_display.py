@@ -5,7 +5,7 @@ from pixelfit.report.display import ColourScale, DisplayRange, number
 
 
 def shown(plane, dtype=float):
-    return np.asarray(DisplayRange.of(plane, np.dtype(dtype)).picture(plane))
+    return np.asarray(DisplayRange.of(plane, np.dtype(dtype), is_colour=True).picture(plane))
 
 
 def test_eight_bit_data_show_as_they_are():
@@ -35,15 +35,10 @@ def test_gaps_are_transparent(channels):
     assert np.array_equal(shown(plane)[..., -1] == 0, np.isnan(plane[..., 0]))
 
 
-def test_a_map_has_the_colours_of_its_bar():
-    values = np.array([[-2, 0, 2, np.nan]])
-    scale = ColourScale.of_differences(values)
-    colours = np.asarray(scale.picture(values).convert("RGBA"))[0]
-    assert scale.ticks == ["-2", "0", "2"]
-    assert tuple(f"#{bytes(colour[:3]).hex()}" for colour in colours[:3]) == scale.colours[::2]
-    assert colours[3, 3] == 0
+def test_each_channel_of_a_map_has_its_own_scale():
+    scale = ColourScale.of_differences(np.array([[-2, 0, 2, np.nan]])[..., None] * [1, 20])
+    assert scale.low.tolist() == [-2, -40] and scale.high.tolist() == [2, 40]
 
 
 def test_numbers_read_plainly():
     assert [number(x) for x in (65535, 0.012345, 1.234e-9)] == ["65500", "0.0123", "1.23e-09"]
-    assert str(DisplayRange.of(1e6 + np.eye(2), np.dtype(float))) == "1000000 to 1000001"

@@ -7,8 +7,8 @@ from typer import Option
 
 from ..pipelines.usage import check_ending
 from ..runtime.progress import announce_compiling
-from .compare import Image, parse_pixel
-from .options import Overwrite
+from .compare import Image
+from .options import Overwrite, parse_place
 
 
 def explain(
@@ -18,7 +18,7 @@ def explain(
     overwrite: Overwrite = False,
 ) -> None:
     """Draw what each method sees around one pixel."""
-    pixel = parse_pixel(at)
+    row, column = parse_place(at, planes=False) or ()
     check_ending("--output", output, ".png", ".svg", ".pdf")
     from ..formats import read
     from ..formats.atomic import check_free, replacing
@@ -26,6 +26,6 @@ def explain(
 
     check_free(output, overwrite)
     announce_compiling()
-    figure = draw(read(image), pixel)
+    figure = draw(read(image), (row, column))
     with replacing(output, overwrite) as draft:
         figure.savefig(draft)

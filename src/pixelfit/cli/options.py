@@ -47,6 +47,22 @@ Lossless = Annotated[
     Option("--lossless", help="Encode a video without loss; the default is visually lossless."),
 ]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]
+At = Annotated[
+    str | None,
+    Option(metavar="[PLANE,]ROW,COL", help="The centre of the page's window. [default: automatic]"),
+]
+Size = Annotated[
+    int | None, Option(min=16, max=2048, metavar="N", help="The side of the page's window.")
+]
+
+
+def parse_place(text: str | None, planes: bool = True) -> tuple[int, ...] | None:
+    if text is None:
+        return None
+    place = numbers(text) or ()
+    if len(place) not in (2, 2 + planes) or not all(number.is_integer() for number in place):
+        raise BadParameter(f"{text!r} must be ROW,COL, as 120,45", param_hint="--at")
+    return tuple(map(int, place))
 
 
 def numbers(text: str) -> tuple[float, ...] | None:

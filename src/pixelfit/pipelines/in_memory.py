@@ -3,7 +3,6 @@
 import logging
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from ..formats.files import writing
 from ..runtime.nodata import gaps_of
 from ..runtime.progress import announce_compiling
 from ..tasks.request import Request
+from ..tasks.restore import estimate_noise
 from ..tasks.running import run
 from .outputs import check_results
 from .series import read_source
@@ -39,7 +39,7 @@ def restore(task: FileTask, route: Route) -> None:
             drafts.enter_context(writing(route.std, std[0], task.overwrite))
         if route.report:
             draft = drafts.enter_context(replacing(route.report, task.overwrite))
-            _write_report(draft, route.source.name, request, image, result, std[0])
+            draft.write_bytes(_report(task, route, request, image, result, std[0]))
 
 
 def _count_gaps(request: Request, image: Raster, result: Raster) -> None:
@@ -50,14 +50,22 @@ def _count_gaps(request: Request, image: Raster, result: Raster) -> None:
         _log.warning("there was nothing to fill; --mask FILE says which pixels are missing")
 
 
-def _write_report(
-    path: Path, title: str, request: Request, image: Raster, result: Raster, std: Raster
-) -> None:
+def _report(
+    task: FileTask, route: Route, request: Request, image: Raster, result: Raster, std: Raster
+) -> bytes:
+    from ..report.section import View
     from ..report.task_page import task_page
 
     if request.missing is not None:
         missing = companions.mask(request.missing, image)
         image = replace(image, pixels=np.ma.masked_where(missing, image.pixels))
-    path.write_bytes(
-        task_page(title, image, result, std, request.sampling, request.keep_flux).html()
-    )
+    notes, view = [f"Noise: {_noise_used(request, image)}."], View(task.at, task.size)
+    return task_page(route.source.name, request, image, result, std, view, notes).html()
+
+
+def _noise_used(request: Request, image: Raster) -> str:
+    if isinstance(request.noise, Raster) or (request.noise == "auto" and image.std is not None):
+        return "given for each pixel"
+    if request.noise != "auto":
+        return f"{request.noise}, as given"
+    return "none assumed" if request.task == "fill" else f"{estimate_noise(image)}, as estimated"

@@ -14,6 +14,8 @@ class FileTask:
     lossless: bool = False
     scheduler: str | None = None
     resume: bool = False
+    at: tuple[int, ...] | None = None  # these two place the window of a report
+    size: int | None = None
 
 
 @dataclass(frozen=True)

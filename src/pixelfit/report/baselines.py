@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy import ndimage
+from scipy import fft, ndimage
 
 from ..observation.sampling import Axis, Sampling
 from ..runtime.filters import Banded, gaussian_blur, separable
@@ -14,7 +14,7 @@ from .planes import through_canonical
 Baseline = Callable[[np.ndarray], np.ndarray]
 
 
-def baselines(task: str, sampling: Sampling) -> dict[str, Baseline]:
+def baselines(task: str, sampling: Sampling, blur: float | None = None) -> dict[str, Baseline]:
     """By name. Each fills gaps smoothly before it starts."""
     operators: dict[str, Baseline]
     if task == "upscale":
@@ -26,6 +26,11 @@ def baselines(task: str, sampling: Sampling) -> dict[str, Baseline]:
             "Gaussian blur": lambda values: gaussian_blur(values, (1.0, 1.0)),
             "median": lambda values: ndimage.median_filter(values, (1, 1, 3, 3)),
         }
+    elif blur is not None:
+        return {
+            "Wiener": partial(through_canonical, operator=partial(_wiener, blur)),
+            "Richardson-Lucy": partial(_richardson_lucy, blur),
+        }
     else:
         return {"local mean": smoothly_filled, "nearest": _nearest}
     return {name: partial(through_canonical, operator=op) for name, op in operators.items()}
@@ -33,6 +38,23 @@ def baselines(task: str, sampling: Sampling) -> dict[str, Baseline]:
 
 def smoothly_filled(plane: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(plane), through_canonical(plane, lambda values: values), plane)
+
+
+def _wiener(sigma: float, values: np.ndarray) -> np.ndarray:
+    """With a penalty on curvature that suits noise of about 1% of the range."""
+    y, x = np.ix_(*(np.pi * np.arange(n) / n for n in values.shape[2:]))
+    gain, curvature = np.exp(-0.5 * sigma**2 * (y**2 + x**2)), 4 - 2 * np.cos(y) - 2 * np.cos(x)
+    cosines = fft.dctn(values, axes=(2, 3)) * gain / (gain**2 + 0.01 * curvature**2)
+    return fft.idctn(cosines, axes=(2, 3))
+
+
+def _richardson_lucy(sigma: float, plane: np.ndarray, steps: int = 20) -> np.ndarray:
+    blur = partial(ndimage.gaussian_filter, sigma=sigma, axes=(0, 1))
+    black = min(np.nanmin(plane), 0)
+    estimate = light = np.maximum(smoothly_filled(plane) - black, np.finfo(float).tiny)
+    for _ in range(steps):
+        estimate = estimate * blur(light / blur(estimate))
+    return estimate + black
 
 
 def _nearest(plane: np.ndarray) -> np.ndarray:

@@ -13,12 +13,15 @@ from ..observation.sampling import Kind, Sampling
 from ..runtime.tiles import Region
 from ..tasks.checks import METHODS
 from .baselines import baselines
-from .display import ColourScale, DisplayRange, channel_rms, number
+from .display import ColourScale, DisplayRange, number
 from .page import Map, Page
-from .planes import describe_window, window_at
+from .planes import describe_window
 from .scores import Scores
-from .section import Section
+from .section import Section, View, gaps_in
 from .trial import Task, Trial
+
+_SIDE = 512
+_ABLE = {"gpr": ("upscale",), "classic": ("upscale", "denoise", "fill")}  # the others do all
 
 
 class Outcome(NamedTuple):
@@ -29,23 +32,29 @@ class Outcome(NamedTuple):
     seconds: float
 
 
+class Setting(NamedTuple):
+    """Where a trial was cut from."""
+
+    raster: Raster
+    section: Section
+    window: Region
+
+
 def prepare(
-    task: Task,
-    image: Raster,
-    truth: Raster | None,
-    amount: float | None,
-    size: int,
-    at: tuple[int, int] | None,
-    kind: Kind,
-) -> tuple[Trial, list[str]]:
-    """A trial on `size` x `size` pixels around `at`, and notes on it; see `Trial.made`."""
-    section = Section.of(image)
-    if truth is not None:
-        trial, window = _given(task, section, Section.of(truth), size, at, kind)
-    else:
-        window = window_at(section.shape, size, at)
+    task: Task, image: Raster, truth: Raster | None, amount: float | None, view: View, kind: Kind
+) -> tuple[Trial, Setting]:
+    """A trial on the part of the image in `view`; see `Trial.made`."""
+    size = view.size or _SIDE
+    if truth is None:
+        section = Section.of(image, view.at)
+        window = section.window(size, view.at)
         trial = Trial.made(task, section.plane(window), image.dtype, amount, kind)
-    return trial, [*section.notes, *describe_window(window, section.shape)]
+        return trial, Setting(image, section, window)
+    comparable = task == "fill" and image.shape == truth.shape
+    holes = gaps_in(image) & ~gaps_in(truth) if comparable else None
+    observed, answer = (Section.of(each, view.at, holes) for each in (image, truth))
+    trial, window = _given(task, observed, answer, size, view.at, kind)
+    return replace(trial, blur=amount), Setting(truth, answer, window)
 
 
 def without(image: Raster, mask: Raster) -> Raster:
@@ -55,7 +64,7 @@ def without(image: Raster, mask: Raster) -> Raster:
 
 
 def _given(
-    task: Task, observed: Section, truth: Section, size: int, at: tuple[int, int] | None, kind: Kind
+    task: Task, observed: Section, truth: Section, size: int, at: tuple[int, ...] | None, kind: Kind
 ) -> tuple[Trial, Region]:
     (*small, channels), (*large, true_channels) = observed.shape, truth.shape
     fits = np.all(np.greater_equal(large, small)) if task == "upscale" else large == small
@@ -66,12 +75,12 @@ def _given(
             f"to {task} it, the truth needs {rule}"
         )
     scales = np.divide(large, small)
-    window = window_at(observed.shape, max(int(size / scales.max()), 1), at)
+    window = observed.window(max(int(size / scales.max()), 1), at)
     whole = Sampling.of((1, *small), (1, *scales.tolist()), kind)
     region = (slice(0, 1), *window)
     planes = observed.plane(window), truth.plane(whole.span(region)[1:])
     trial = Trial(task, *planes, truth.pixels.dtype, "as given", whole.crop(region))
-    return trial, window
+    return trial, whole.span(region)[1:]
 
 
 def outcomes(trial: Trial, **options: Any) -> Iterator[Outcome]:
@@ -80,21 +89,24 @@ def outcomes(trial: Trial, **options: Any) -> Iterator[Outcome]:
         raise ValueError("no pixel is known here; choose another window with --at or --size")
     if trial.task == "fill" and not np.isnan(trial.observed).any():
         raise ValueError("no pixel is missing here; mark some with nodata, NaN or --mask")
+    scored = np.isnan(trial.observed) if trial.task == "fill" else ...
 
     def timed(name: str, run: Callable[[], np.ndarray], std: np.ndarray | None) -> Outcome:
         start = perf_counter()
         estimate = run()
         seconds = perf_counter() - start
-        return Outcome(name, trial.as_stored(estimate), std, trial.scores(estimate), seconds)
+        return Outcome(
+            name, trial.as_stored(estimate), std, trial.scores(estimate, scored), seconds
+        )
 
     # Each first run also loads or compiles its kernels, so the second is the one to time.
     for method in METHODS:
-        if method != "gpr" or trial.task == "upscale":
+        if trial.task in _ABLE.get(method, [trial.task]):
             run = partial(trial.restored, method=method, **options)
             yield timed(
                 method, run, np.where(np.isnan(trial.truth), np.nan, run(return_std=True)[1])
             )
-    for name, baseline in baselines(trial.task, trial.sampling).items():
+    for name, baseline in baselines(trial.task, trial.sampling, trial.blur).items():
         baseline(trial.observed)
         yield timed(name, partial(baseline, trial.observed), None)
 
@@ -108,23 +120,37 @@ def table(results: list[Outcome]) -> list[list[str]]:
     return [["Method", "PSNR, dB", "RMSE", "MSSIM", "Time, s"], *rows]
 
 
-def page(title: str, notes: list[str], trial: Trial, results: list[Outcome]) -> Page:
-    shown = DisplayRange.of(trial.truth, trial.dtype)
-    planes = {"input": trial.enlarged_input, "truth": trial.truth}
-    planes |= {result.name: result.estimate for result in results}
-    errors = {result.name: channel_rms(result.estimate - trial.truth) for result in results}
-    stds = {result.name: channel_rms(result.std) for result in results if result.std is not None}
+def scoring(trial: Trial) -> str:
+    over = " Only the pixels that were filled are scored." if trial.task == "fill" else ""
+    better = "Higher is better for PSNR and MSSIM, and lower for RMSE and time."
+    return f"{better}{over} The peak for PSNR and MSSIM is {number(trial.peak, 4)}."
+
+
+def page(title: str, setting: Setting, trial: Trial, results: list[Outcome]) -> Page:
+    raster, section, window = setting
+    shown = DisplayRange.of(trial.truth, trial.dtype, raster.colour == "rgb")
+    # Whole numbers are what a file would hold, and they make a far smaller page.
+    stored: Any = np.asarray if trial.dtype.kind == "f" else np.rint
+    estimates = {result.name: stored(result.estimate) for result in results}
+    errors = {name: np.abs(estimate - trial.truth) for name, estimate in estimates.items()}
+    stds = {result.name: result.std for result in results if result.std is not None}
     best = min(results, key=lambda result: result.scores.rmse).name
     scale = ColourScale.of_sizes(errors[best])  # one for all, so that maps can be compared
+    place = [*section.notes, *describe_window(window, section.shape), *shown.notes]
     return Page(
         title=title,
         notes=[
-            f"Input: {trial.description}.",
-            *notes,
-            f"Display range: {shown}. Peak for PSNR and MSSIM: {number(trial.peak, 4)}.",
+            f"Input: {trial.description}. No method was told the noise.",
+            *place,
+            scoring(trial),
         ],
-        pictures={name: shown.picture(plane) for name, plane in planes.items()},
+        pictures={"input": trial.enlarged_input, "truth": trial.truth, **estimates},
         result=best,
+        shown=shown,
         maps=[Map("Error", scale, errors), Map("Uncertainty", scale, stds)],
         table=table(results),
+        corner=tuple(part.start for part in window),
+        unit=raster.value_unit,
+        filled=None if section.marked is None else section.marked[window],
+        stills=section.overview(window, raster),
     )

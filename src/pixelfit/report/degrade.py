@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..observation.sampling import Kind, Sampling
+from ..runtime.filters import gaussian_blur
 from .planes import through_canonical
 
 
@@ -24,6 +25,11 @@ def reduced(
 def noisy(image: np.ndarray, sigma: float, seed: int = 0) -> np.ndarray:
     """With white Gaussian noise, not clipped."""
     return image + np.random.default_rng(seed).normal(0, sigma, image.shape)
+
+
+def blurred(image: np.ndarray, sigma: float) -> np.ndarray:
+    smooth = through_canonical(image, lambda values: gaussian_blur(values, (sigma, sigma)))
+    return np.where(np.isnan(image), np.nan, smooth)
 
 
 def punctured(image: np.ndarray, share: float, seed: int = 0) -> np.ndarray:

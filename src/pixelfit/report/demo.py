@@ -53,7 +53,7 @@ def sheet(shown: list[Showing]) -> Image.Image:
         panels = (trial.description, np.nan_to_num(trial.enlarged_input)), (result, estimate)
         for row, (caption, plane) in enumerate(panels):
             left, top = _GAP + column * (width + _GAP), _CAPTION + row * (height + _CAPTION)
-            picture = DisplayRange.of(plane, trial.dtype).picture(plane)
+            picture = DisplayRange.of(plane, trial.dtype, is_colour=True).picture(plane)
             canvas.paste(picture.resize((width, height), Image.Resampling.NEAREST), (left, top))
             pen.text((left, top - 24), caption, "black", font)
     return canvas

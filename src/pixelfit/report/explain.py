@@ -56,7 +56,9 @@ def explain(image: Any, at: tuple[int, int]) -> "Figure":
 
     grey = smoothly_filled(plane).mean(axis=2)
     grey = ((grey - np.median(grey)) * SPREAD / (grey.std() or 1)).astype(np.float32)
-    picture = np.asarray(DisplayRange.of(plane, raster.dtype).picture(plane).convert("RGBA"))
+    picture = np.asarray(
+        DisplayRange.of(plane, raster.dtype, raster.colour == "rgb").picture(plane).convert("RGBA")
+    )
     close_up, training = (window_at(section.shape, side, at) for side in (_CLOSE_UP, _TRAINING))
     _show(overview, picture, context)
     overview.set_title("Surroundings, and the windows of the other panels")

@@ -1,6 +1,6 @@
 """How close a (Y, X) or (Y, X, C) estimate is to the truth. NaN in either is skipped."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -12,8 +12,11 @@ class Scores(NamedTuple):
     mssim: float
 
     @classmethod
-    def of(cls, estimate: np.ndarray, truth: np.ndarray, peak: float = 255) -> "Scores":
-        return cls(psnr(estimate, truth, peak), rmse(estimate, truth), mssim(estimate, truth, peak))
+    def of(
+        cls, estimate: np.ndarray, truth: np.ndarray, peak: float = 255, where: Any = ...
+    ) -> "Scores":
+        pair = estimate[where], truth[where]
+        return cls(psnr(*pair, peak), rmse(*pair), mssim(estimate, truth, peak, where))
 
 
 def rmse(estimate: np.ndarray, truth: np.ndarray) -> float:
@@ -26,7 +29,7 @@ def psnr(estimate: np.ndarray, truth: np.ndarray, peak: float = 255) -> float:
     return float(20 * np.log10(peak / error)) if error else np.inf
 
 
-def mssim(estimate: np.ndarray, truth: np.ndarray, peak: float = 255) -> float:
+def mssim(estimate: np.ndarray, truth: np.ndarray, peak: float = 255, where: Any = ...) -> float:
     """Wang et al.'s mean structural similarity, over the 11 x 11 windows that are whole."""
 
     def mean(values: np.ndarray) -> np.ndarray:
@@ -42,7 +45,7 @@ def mssim(estimate: np.ndarray, truth: np.ndarray, peak: float = 255) -> float:
     structure = (2 * (mean(x * y) - mean_x * mean_y) + 0.03**2) / (spread + 0.03**2)
     mean_x, mean_y = mean_x + level / peak, mean_y + level / peak
     brightness = (2 * mean_x * mean_y + 0.01**2) / (mean_x**2 + mean_y**2 + 0.01**2)
-    return _finite_mean(brightness * structure)
+    return _finite_mean((brightness * structure)[where])
 
 
 def _finite_mean(values: np.ndarray) -> float:

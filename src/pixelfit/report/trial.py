@@ -11,9 +11,10 @@ from . import degrade
 from .display import DisplayRange, number
 from .scores import Scores
 
-Task = Literal["upscale", "denoise", "fill"]
+Task = Literal["upscale", "denoise", "fill", "deblur"]
 
 MISSING_SHARE = 0.8
+_BLUR = 1.5
 _NOISE_SHARE = 25 / 255  # of the display range
 
 
@@ -27,6 +28,7 @@ class Trial:
     dtype: np.dtype
     description: str
     sampling: Sampling
+    blur: float | None = None  # a Gaussian's sigma, in pixels
 
     @classmethod
     def made(
@@ -37,27 +39,33 @@ class Trial:
         amount: float | None = None,
         kind: Kind = "bicubic",
     ) -> "Trial":
-        """Degrade `truth`. `amount` is the scale, the noise's sigma or the missing share."""
-        scale = 1.0
+        """Degrade `truth`. `amount` is the scale, a sigma or the missing share."""
+        scale, blur, shown = 1.0, None, DisplayRange.of(truth, dtype, is_colour=True)
+        span = float(np.mean(shown.high - shown.low))
         if task == "upscale":
             scale = amount or 2
             truth, observed = degrade.reduced(truth, scale, kind)
             observed = observed if dtype.kind == "f" else np.rint(observed)
             description = f"reduced {scale:g} times ({kind})"
         elif task == "denoise":
-            shown = DisplayRange.of(truth, dtype)
-            sigma = amount or float(number(_NOISE_SHARE * np.mean(shown.high - shown.low), 2))
+            sigma = amount or float(number(_NOISE_SHARE * span, 2))
             observed, description = degrade.noisy(truth, sigma), f"noise of sigma {sigma:g} added"
+        elif task == "deblur":
+            blur, sigma = amount or _BLUR, float(number(_NOISE_SHARE / 12 * span, 2))
+            observed = degrade.noisy(degrade.blurred(truth, blur), sigma)
+            description = f"blurred by a Gaussian of sigma {blur:g}, noise of sigma {sigma:g} added"
         else:
             share = amount or MISSING_SHARE
             observed, description = degrade.punctured(truth, share), f"{100 * share:g}% removed"
         sampling = Sampling.of((1, *observed.shape[:2]), (1, scale, scale), kind)
-        return cls(task, observed, truth, dtype, description, sampling)
+        return cls(task, observed, truth, dtype, description, sampling, blur)
 
     def restored(self, **options: Any) -> Any:
         """What the task gives, told nothing of the noise."""
         if self.task == "upscale":
             options |= {"scale": self.sampling.scales[1:], "sampling": self.sampling.kind}
+        if self.task == "deblur":
+            options["psf"] = self.blur
         return getattr(restore, self.task)(self.observed, channel_axis=2, **options)
 
     def as_stored(self, estimate: np.ndarray) -> np.ndarray:
@@ -79,5 +87,5 @@ class Trial:
             return 255.0
         return float(np.nanmax(self.truth) - np.nanmin(self.truth)) or 1.0
 
-    def scores(self, estimate: np.ndarray) -> Scores:
-        return Scores.of(self.as_stored(estimate), self.truth, self.peak)
+    def scores(self, estimate: np.ndarray, where: Any = ...) -> Scores:
+        return Scores.of(self.as_stored(estimate), self.truth, self.peak, where)

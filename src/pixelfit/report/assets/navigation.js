@@ -1,12 +1,6 @@
-"use strict";
+// Pan and zoom, which all views share, and the divider.
 
-const byId = (id) => document.getElementById(id);
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-const data = JSON.parse(byId("data").textContent);
-const pictures = new Map(data.pictures);
-const [width, height] = data.size;
 const views = [...document.querySelectorAll(".view")];
-const rows = [...document.querySelectorAll("tbody tr")];
 const pair = byId("pair");
 const slider = byId("slider");
 
@@ -24,7 +18,7 @@ function draw() {
   for (const view of views) {
     const box = view.getBoundingClientRect();
     const scale = box.width / region.span;
-    for (const image of view.querySelectorAll("img")) {
+    for (const image of view.querySelectorAll("canvas, svg")) {
       Object.assign(image.style, {
         width: `${width * scale}px`,
         height: `${height * scale}px`,
@@ -35,7 +29,14 @@ function draw() {
       });
     }
   }
-  byId("fit").textContent = `${Math.round((100 * pair.clientWidth) / region.span)}%`;
+  document.body.classList.toggle("zoomed", region.span < widest);
+  byId("zoom").textContent = `${Math.round((100 * pair.clientWidth) / region.span)}%`;
+}
+
+// The column and row under the pointer.
+function pixelUnder(view, event) {
+  const [dx, dy] = offset(view, event);
+  return [Math.floor(region.x + dx * region.span), Math.floor(region.y + dy * region.span)];
 }
 
 // Keep in place the point that lies (dx, dy) view widths from the centre.
@@ -63,17 +64,6 @@ function moveSlider(percent) {
   split = clamp(percent, 0, 100);
   pair.style.setProperty("--split", `${split}%`);
   slider.setAttribute("aria-valuenow", Math.round(split));
-}
-
-function showChoice() {
-  const name = byId("right").value;
-  byId("before").src = pictures.get(byId("left").value);
-  byId("after").src = pictures.get(name);
-  document.querySelectorAll(".map img").forEach((image, i) => {
-    image.hidden = !(name in data.maps[i]);
-    if (!image.hidden) image.src = data.maps[i][name];
-  });
-  for (const row of rows) row.classList.toggle("chosen", row.cells[0].textContent === name);
 }
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
@@ -123,20 +113,9 @@ slider.onpointermove = (event) => {
 byId("zoom-in").onclick = () => zoom(2);
 byId("zoom-out").onclick = () => zoom(0.5);
 byId("fit").onclick = () => zoom(0);
-for (const select of [byId("left"), byId("right")]) {
-  for (const name of pictures.keys()) select.add(new Option(name));
-  select.onchange = showChoice;
-}
-for (const row of rows) {
-  row.onclick = () => {
-    byId("right").value = row.cells[0].textContent;
-    showChoice();
-  };
-}
 
-byId("right").value = data.result;
 document.body.style.setProperty("--aspect", aspect);
+byId("outline").setAttribute("viewBox", `0 0 ${width} ${height}`);
 moveSlider(split);
-showChoice();
 draw();
 new ResizeObserver(draw).observe(pair);
