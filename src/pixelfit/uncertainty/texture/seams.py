@@ -1,11 +1,12 @@
 """Copy pixels into a hole so that the joins do not show (Perez et al. 2003)."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-_STEPS = 40  # of conjugate gradients; each spreads a mismatch one pixel further
-_STIFFNESS = np.float32(2e-3)  # against any change, so that it fades in about 20 pixels
+_STEPS = 20
+_STIFFNESS = np.float32(1e-5)  # against any change, for parts that edges cut off
 _EDGE = 0.35  # of the picture's standard deviation
 
 
@@ -26,6 +27,9 @@ class Seams:
         sides, rows = np.nonzero(self._free)
         entries = np.array([-1, 1], np.float32)[sides], (rows, self._slots)
         self._steps = coo_array(entries, (self._pairs.shape[1], int(hole.sum()))).tocsr()
+        self._cells = _cells(hole)
+        self._gathered = self._cells.T.tocsr()
+        self._crossings = abs(self._steps @ self._cells).T.tocsr()
 
     def __call__(self, origins: np.ndarray) -> np.ndarray:
         """The hole's (C, N) values, given the flat place from which each pixel comes."""
@@ -37,7 +41,15 @@ class Seams:
         weights = 1 / np.square(1 + np.mean(np.square(jumps / self._edge), axis=0))
         spread = self._steps.T.multiply(weights).tocsr()
         normal = spread @ self._steps
-        return self._pixels[:, origins] + [_solved(normal, spread @ channel) for channel in jumps]
+        firmness = self._crossings @ weights + _STIFFNESS * np.diff(self._gathered.indptr)
+        firmness = firmness.astype(np.float32)
+
+        def precondition(residual: np.ndarray) -> np.ndarray:
+            """Move each cell of each grid as if it were alone, so that wide changes are quick."""
+            return self._cells @ (self._gathered @ residual / firmness)
+
+        changes = [_solved(normal, precondition, spread @ channel) for channel in jumps]
+        return self._pixels[:, origins] + changes
 
     def _jumps(self, pairs: np.ndarray, copied: np.ndarray) -> np.ndarray:
         """What the step from each pair's first pixel to its second lacks."""
@@ -62,17 +74,30 @@ def _pairs(hole: np.ndarray, present: np.ndarray) -> np.ndarray:
     return np.concatenate(pairs, axis=1)
 
 
-def _solved(normal: Any, residual: np.ndarray) -> np.ndarray:
-    """SciPy's solver sums by BLAS, whose threads would compete with ours."""
-    solution, direction = np.zeros_like(residual), residual.copy()
-    energy = np.sum(residual * residual)
+def _cells(hole: np.ndarray) -> Any:
+    """The sparse (N, M) matrix of which pixels lie in which cell, on ever coarser grids."""
+    from scipy.sparse import coo_array, hstack
+
+    places, grids = np.array(np.nonzero(hole)), []
+    pixels, ones = np.arange(places.shape[1]), np.ones(places.shape[1], np.float32)
+    while not grids or grids[-1].shape[1] > 16:
+        numbers = np.unique(np.ravel_multi_index(tuple(places), hole.shape), return_inverse=True)[1]
+        grids.append(coo_array((ones, (pixels, numbers))))
+        places //= 3
+    return hstack(grids).tocsr()
+
+
+def _solved(normal: Any, precondition: Callable, residual: np.ndarray) -> np.ndarray:
+    """Conjugate gradients. SciPy's sum by BLAS, whose threads would compete with ours."""
+    solution, direction, energy = np.zeros_like(residual), np.zeros_like(residual), 1.0
     for _ in range(_STEPS):
+        guess = precondition(residual)
+        previous, energy = energy, np.sum(residual * guess)
         if not energy > 1e-12:
             break
+        direction = guess + energy / previous * direction
         image = normal @ direction + _STIFFNESS * direction
         step = energy / np.sum(direction * image)
         solution += step * direction
         residual -= step * image
-        previous, energy = energy, np.sum(residual * residual)
-        direction = residual + energy / previous * direction
     return solution

@@ -11,7 +11,7 @@ from ...runtime.filters import gaussian_blur
 
 _CELLS = 8  # of a coarse grid, from the rim to the middle of the hole
 _SLOW, _SWELL = 0.25, 0.4  # widths, as shares of that depth: of what is replaced, and of the new
-_EDGY = 0.6  # the steepest steps over the standard deviation: terrain has 0.3, photographs 1 to 3
+_EDGY = 0.7  # the steepest steps over the standard deviation: terrain has 0.4, photographs 2
 
 
 class Shading:
@@ -56,8 +56,10 @@ class Shading:
 
 def _edgeless(image: np.ndarray, given: np.ndarray, lag: int) -> float:
     """From 0 for a picture with sharp edges to 1 for one without."""
-    steps = np.abs(image[..., lag:] - image[..., :-lag])[:, given[..., lag:] & given[..., :-lag]]
+    down = (image[:, :, lag:] - image[:, :, :-lag])[:, given[:, lag:] & given[:, :-lag]]
+    across = (image[..., lag:] - image[..., :-lag])[:, given[..., lag:] & given[..., :-lag]]
+    steps = np.abs(np.hstack([down, across]))
     spread = image[:, given].std(axis=1).mean()
     if not (steps.size and spread):
         return 0.0
-    return float(1 / (1 + (np.quantile(steps, 0.995) / spread / _EDGY) ** 6))
+    return float(1 / (1 + (np.quantile(steps, 0.9995) / spread / _EDGY) ** 6))

@@ -9,14 +9,15 @@ from .patches import SIDE, Patches, holding
 from .seams import Seams
 from .shading import Shading
 
-_SHALLOW = 9  # pixels from the rim to the middle, on the coarsest level: about one patch
-_FEW_SOURCES = 200
+_SHALLOW = 6  # pixels from the rim to the middle, on the coarsest level: about one patch
+_FEW_SOURCES = 1000
 _STEP = 2  # between the patches of the finer levels
 _COARSEST_ROUNDS, _ROUNDS, _FINEST_ROUNDS = 12, 4, 1
 _INVENTED = 0.2  # the weight of a pixel in the hole, against one that was seen
 _INWARDS = 0.7  # on the coarsest level, a patch's say falls by this with each pixel from the rim
 _WHIM = 0.12  # each draw likes some sources so much more than others, so that draws differ
-_ROUGHNESS = 1.5  # its weight against colour
+_BOLD = 0.7  # the best patch's share in a pixel; a mere mean would lead to bland sources
+_ROUGHNESS = 3.0  # its weight against colour
 
 
 class Level:
@@ -109,9 +110,11 @@ class _Search:
         distances = self.patches.improve(self.sources, self.picture, weights, handicap, random)
         self.say = 1 / np.square(1 + np.minimum(distances / (np.median(distances) + 1e-6), 1e4))
 
-    def repaint(self) -> None:
+    def repaint(self, boldness: float = _BOLD) -> None:
         pixels = self.picture.reshape(-1, self.picture.shape[3])
-        pixels[self.patches.inside] = self.patches.vote(self.sources, self.say, self.picture)
+        mean = self.patches.vote(self.sources, self.say, self.picture)
+        best = pixels[self.patches.origins(self.sources, self.say)]
+        pixels[self.patches.inside] = mean + boldness * (best - mean)
 
 
 def _from_the_rim(level: Level, patches: Patches, random: np.random.Generator) -> np.ndarray:
@@ -126,7 +129,7 @@ def _from_the_rim(level: Level, patches: Patches, random: np.random.Generator) -
         trust = np.where(depths <= turn, np.float32(1), np.float32(0.01))
         search.match(level.weights * trust[..., None], handicap, random)
         search.say *= nearness
-        search.repaint()
+        search.repaint(_BOLD * (turn >= _COARSEST_ROUNDS * 2 // 3))  # early finds are chance
     return patches.origins(search.sources, search.say)
 
 
