@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from math import prod
 from typing import Any
 
@@ -120,22 +120,24 @@ def _texture(hole: _Hole, block: Source, plan: Plan, job: Job, fill: Fill) -> Te
     """None if the surroundings hold no whole patch."""
     from ..uncertainty.texture import Synthesis
 
-    gaps = ~block.known()[0].any(axis=0)
-    deep, corner = ~near(~gaps, DEEP), np.array(block.corner[1:])[:, None]
-    places = np.array(np.nonzero(deep))
-    cells = (places + corner) // np.c_[list(_CELL[1:])]
-    numbers = (np.ravel_multi_index(each, plan.extent[1:]) for each in (cells, hole.cells[1:]))
-    own = np.zeros_like(deep)
-    own[*places[:, np.isin(*numbers)]] = True
-    own, given = gaps & near(own, _RIM), ~(gaps & near(deep, _RIM))
+    known, units = block.known()[0], job.observer.units
+    own, wide = _masks(hole, ~known.any(axis=0), block.corner, plan.extent)
+    given = ~wide & np.all(block.ordinary()[0] == known, axis=0)
 
-    plain = replace(plan, extent=block.extent, draws=None, return_std=True, holes_only=False)
-    plain = replace(plain, asked_dtype=plan.std_dtype, max_distance=None)
-    estimate, std = (np.ma.getdata(a)[0] for a in fill(plain, Source(*block.parts), job))
-    units, usable = job.observer.units, block.ordinary()[0].all(axis=0) | gaps
-    given &= usable | ~block.known()[0].all(axis=0)
-    values = units.normalise(estimate, np.broadcast_to(given | own, estimate.shape))
-    synthesis = Synthesis(values, std / units.scale, own, given, plan.layout.temporal)
+    @cache
+    def filled() -> tuple[np.ndarray, np.ndarray]:
+        whole = replace(plan, extent=block.extent, holes_only=False, max_distance=None)
+        whole = replace(whole, draws=None, return_std=True, asked_dtype=plan.std_dtype)
+        estimate, std = (each[0] for each in fill(whole, Source(*block.parts), job))
+        return units.normalise(
+            estimate, np.broadcast_to(given | wide, known.shape)
+        ), std / units.scale
+
+    if plan.noise == "auto" and known[:, given].all():
+        image = units.normalise(block.pixels[0], known & given)
+    else:
+        image = filled()[0]
+    synthesis = Synthesis(image, own, given, plan.layout.temporal, filled)
     if not synthesis.possible:
         return None
 
@@ -145,4 +147,17 @@ def _texture(hole: _Hole, block: Source, plan: Plan, job: Job, fill: Fill) -> Te
 
     assert plan.draws is not None
     drawn = np.array(list(parallel_map(draw, range(plan.draws))))
-    return Texture(hole.window, (np.nonzero(own) + corner).astype(np.int32), drawn)
+    return Texture(hole.window, (np.argwhere(own) + block.corner[1:]).T.astype(np.int32), drawn)
+
+
+def _masks(
+    hole: _Hole, gaps: np.ndarray, corner: tuple[int, ...], extent: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Among the `gaps` of its window: the hole's pixels, and those of all wide holes."""
+    deep = ~near(~gaps, DEEP)
+    places = np.argwhere(deep)
+    cells = ((places + corner[1:]) // _CELL[1:]).T
+    numbers = (np.ravel_multi_index(tuple(each), extent[1:]) for each in (cells, hole.cells[1:]))
+    own = np.zeros_like(deep)
+    own[*places[np.isin(*numbers)].T] = True
+    return gaps & near(own, _RIM), gaps & near(deep, _RIM)

@@ -20,6 +20,7 @@ _SEED = 0x5EED_CA11  # not one that made the gaps or the noise of a simulated in
 _HIDDEN_SHARE = 0.1
 _FAINT_NOISE = 2.0  # in normalised units; below it the data can stand in for the truth
 _KEPT_RESIDUAL = 0.02
+_MADE_UP = 128 * 128  # pixels of a window that has no gaps of its own
 
 
 class Rehearsal(NamedTuple):
@@ -33,6 +34,8 @@ def rehearse(observation: Observation, restore: Restore, pixels: float) -> Rehea
     """Have `restore` make at most about `pixels` pixels. None if the window is too small."""
     random = np.random.default_rng(_SEED)
     if observation.is_exact:
+        # Made-up gaps say less about the real ones, and may cost more than filling those.
+        pixels = min(pixels, _MADE_UP) if observation.known is None else pixels
         return _hide_and_fill(_middle(observation, pixels), restore, random)
     clean = observation.known is None and observation.noise.level < _FAINT_NOISE
     if clean and max(observation.sampling.scales) >= 1.5:

@@ -21,10 +21,11 @@ def lost_stripes(residual: np.ndarray, observation: Observation) -> np.ndarray:
     from scipy.fft import rfft2
 
     down, across = np.fft.fftfreq(_BLOCK), np.fft.rfftfreq(_BLOCK)
-    chance = _STRIPE * noise_power(observation.noise, down, across)[:, None, None]
     passed = _passed(observation, down, across)
-    # A peak is only the top of what was lost. Where a blur passes little, it is more often chance.
-    worth = (3 * passed + 0.25) / (passed + 1e-4) / passed.size
+    # What a blur hardly passes stands for much, so there a peak must be the rarer by chance.
+    gain = 1 / (passed + 1e-3)
+    chance = (_STRIPE + np.log(gain)) * noise_power(observation.noise, down, across)[:, None, None]
+    worth = 3 * gain / gain.size  # a peak is only the top of what was lost
 
     plane, margin = residual.shape[2:], (_BLOCK - _STEP) // 2
     padded = np.pad(residual, [(0, 0), (0, 0), *((margin, margin + -n % _STEP) for n in plane)])

@@ -78,7 +78,8 @@ def _cells(hole: np.ndarray) -> Any:
     """The sparse (N, M) matrix of which pixels lie in which cell, on ever coarser grids."""
     from scipy.sparse import coo_array, hstack
 
-    places, grids = np.array(np.nonzero(hole)), []
+    places = np.array(np.nonzero(hole))
+    grids: list[Any] = []
     pixels, ones = np.arange(places.shape[1]), np.ones(places.shape[1], np.float32)
     while not grids or grids[-1].shape[1] > 16:
         numbers = np.unique(np.ravel_multi_index(tuple(places), hole.shape), return_inverse=True)[1]

@@ -4,27 +4,34 @@ Copied patches agree too well on it. In data without edges, such as terrain, it 
 error, so there it is drawn afresh around the estimate. Beside edges that would be a smudge.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ...observation.sampling import Sampling
 from ...runtime.filters import gaussian_blur
 
+Filled = Callable[[], tuple[np.ndarray, np.ndarray]]  # the estimate, and its standard error
+
 _CELLS = 8  # of a coarse grid, from the rim to the middle of the hole
 _SLOW, _SWELL = 0.25, 0.4  # widths, as shares of that depth: of what is replaced, and of the new
-_EDGY = 0.7  # the steepest steps over the standard deviation: terrain has 0.4, photographs 2
+_EDGELESS = 0.5  # the steepest steps over the standard deviation; photographs have over twice that
 
 
 class Shading:
     def __init__(
         self,
-        estimate: np.ndarray,
-        std: np.ndarray,
+        image: np.ndarray,
         hole: np.ndarray,
         given: np.ndarray,
         depths: np.ndarray,
+        filled: Filled,
     ) -> None:
         depth = float(depths[hole].max())
-        self._share = _edgeless(estimate, given, max(round(depth / 32), 1))
+        self._share = _edgeless(image, given, max(round(depth / 32), 1))
+        if not self._share:
+            return
+        estimate, std = filled()
         self._hole, self._estimate, self._inwards = hole, estimate[:, hole], depths[hole] / depth
         cells = np.ceil(np.divide(hole.shape, max(depth / _CELLS, 1))).astype(int)
         scales = tuple(np.divide(hole.shape, cells).tolist())
@@ -38,7 +45,7 @@ class Shading:
 
     def __call__(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """The hole's (C, N) values, with other shading."""
-        if self._share < 0.02:
+        if not self._share:
             return values
         grid, lacking = self._grid, np.zeros((len(values), *self._hole.shape), np.float32)
         lacking[:, self._hole] = self._estimate - values
@@ -62,4 +69,4 @@ def _edgeless(image: np.ndarray, given: np.ndarray, lag: int) -> float:
     spread = image[:, given].std(axis=1).mean()
     if not (steps.size and spread):
         return 0.0
-    return float(1 / (1 + (np.quantile(steps, 0.9995) / spread / _EDGY) ** 6))
+    return float(np.clip(2 - np.quantile(steps, 0.9995) / spread / _EDGELESS, 0, 1))

@@ -7,7 +7,7 @@ from ...runtime.compile import plain
 from ...runtime.filters import gaussian_blur
 from .patches import SIDE, Patches, holding
 from .seams import Seams
-from .shading import Shading
+from .shading import Filled, Shading
 
 _SHALLOW = 6  # pixels from the rim to the middle, on the coarsest level: about one patch
 _FEW_SOURCES = 1000
@@ -45,16 +45,17 @@ class Level:
 class Synthesis:
     """What all draws of one hole share.
 
-    `estimate` and its `std` are (C, Z, Y, X). Texture is taken from where `given` is True.
+    Texture is taken from the (C, Z, Y, X) `image` where `given` is True. `filled` is called only
+    for data without edges.
     """
 
     def __init__(
         self,
-        estimate: np.ndarray,
-        std: np.ndarray,
+        image: np.ndarray,
         hole: np.ndarray,
         given: np.ndarray,
         temporal: bool,
+        filled: Filled,
     ) -> None:
         slices, height, _ = hole.shape
         size = (min(-(-slices // 2), 3), min(height, SIDE), SIDE)
@@ -62,14 +63,14 @@ class Synthesis:
         if not self.possible:
             return
         depths = _depths(given)
-        self._shading = Shading(estimate, std, hole, given, depths)
+        self._shading = Shading(image, hole, given, depths, filled)
         self._factors = (1 if temporal or slices < 32 else 2, 2 if height > SIDE else 1, 2)
         halvings = max(int(np.ceil(np.log2(depths[hole].max() / _SHALLOW))), 0)
         units = np.power(self._factors, halvings) * [1, _STEP if height >= SIDE else 1, _STEP]
         padding = [(0, -length % unit) for length, unit in zip(hole.shape, units, strict=True)]
-        estimate = np.pad(estimate, [(0, 0), *padding])
+        image = np.pad(image, [(0, 0), *padding])
         hole, given = np.pad(hole, padding), np.pad(given, padding)
-        levels = [Level(_features(estimate, given), hole, given, size)]
+        levels = [Level(_features(image, given), hole, given, size)]
         while len(levels) <= halvings:
             coarser = levels[-1].reduced(self._factors)
             if len(coarser.sources) < _FEW_SOURCES:
@@ -79,7 +80,7 @@ class Synthesis:
             (level, Patches(level.hole, size, 1 if level is levels[-1] else _STEP))
             for level in reversed(levels)
         ]
-        self._seams = Seams(estimate, hole, given)
+        self._seams = Seams(image, hole, given)
 
     def __call__(self, random: np.random.Generator) -> np.ndarray:
         """One draw of the hole's (C, N) values."""
