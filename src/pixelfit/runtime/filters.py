@@ -12,14 +12,17 @@ from .compile import helper, kernel, plain
 from .shuffles import transpose_block
 from .simd import (
     LANES,
+    SUMS,
     aligned_zeros,
     load,
     load_one,
+    spaced,
     stacked,
     store,
 )
 
-_LINES = 2 * LANES
+_VECTORS = min(SUMS, 4)
+_LINES = _VECTORS * LANES
 
 
 @dataclass(frozen=True)
@@ -128,7 +131,7 @@ def bell(length: int, sigma: float, centres: np.ndarray) -> Banded:
 @kernel
 def _mix_rows(values: np.ndarray, first: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     count, rows, length = values.shape
-    width = weights.shape[1]
+    width, whole = weights.shape[1], length // _LINES * _LINES
     for plane in range(count):
         for i in range(len(first)):
             if length < LANES:
@@ -139,16 +142,22 @@ def _mix_rows(values: np.ndarray, first: np.ndarray, weights: np.ndarray, out: n
                     out[plane, i, x] = single
                 continue
             source, target = (plane * rows + first[i]) * length, (plane * len(first) + i) * length
-            for x in range(0, length, 2 * LANES):
+            for x in range(0, whole, _LINES):
+                sums = stacked(0.0, _VECTORS)
+                for tap in range(width):
+                    line = load(values, spaced(source + tap * length + x, LANES, _VECTORS))
+                    sums += load_one(weights, i * width + tap) * line
+                store(out, spaced(target + x, LANES, _VECTORS), sums)
+            for x in range(whole, length, 2 * LANES):
                 # The last vectors step back from the row's end, and compute some values twice.
                 left, right = min(x, length - LANES), min(x + LANES, length - LANES)
-                mixed = stacked(0.0, 2)
+                pair = stacked(0.0, 2)
                 for tap in range(width):
                     at = source + tap * length
-                    mixed += load_one(weights, i * width + tap) * load(
+                    pair += load_one(weights, i * width + tap) * load(
                         values, (at + left, at + right)
                     )
-                store(out, (target + left, target + right), mixed)
+                store(out, (target + left, target + right), pair)
 
 
 @kernel

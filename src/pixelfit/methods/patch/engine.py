@@ -87,8 +87,8 @@ def _run(
     guide: Guide,
 ) -> np.ndarray:
     canvas = _canvas(estimate.shape[1:], schedule)
-    data = canvas.place(estimate, OUTSIDE)
-    sums, weights = canvas.blank(len(data)), canvas.blank(len(data))
+    data, sums, weights = (canvas.blank(len(estimate)) for _ in range(3))
+    data.fill(OUTSIDE)
     emphasis = None
     if guide.known is not None:
         emphasis = canvas.place(np.maximum(guide.known[: guide.channels], np.float32(_GUESSED)))
@@ -108,12 +108,15 @@ def _run(
             groups = _Groups(canvas, schedule, -(-step // schedule.rematch), regression, guide)
             groups.match(data[: guide.channels], emphasis)
         np.multiply(returned, _TRACE, out=canvas.pixels(sums))
-        weights.fill(0)
+        if step:
+            weights.fill(0)
         current = Pass(schedule, step, canvas, groups.patch, data, sums, weights)
         groups.regress(regression.prepare(current, groups.corners))
         estimate = canvas.pixels(sums) / (regression.weights(current) + _TRACE)
         if schedule.relax != 1:
-            estimate += np.float32(schedule.relax - 1) * (estimate - returned)
+            estimate -= returned
+            estimate *= np.float32(schedule.relax)
+            estimate += returned
         counted = step + 1 - max(schedule.passes - schedule.averaged, 0)
         mean = estimate if counted <= 1 else mean + (estimate - mean) / np.float32(counted)
     return mean
