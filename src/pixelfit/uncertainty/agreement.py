@@ -18,6 +18,7 @@ _WIDTHS = (1.2, 2.5, 6.0)  # of the blurs between the bands; the widest band is 
 # Half of a band is taken where the estimate's variance is so many times that of the noise in this
 # band and all wider ones.
 _MARGINS = (8.0, 3.0, 2.0)
+_SPARSE = 0.2  # where fewer of the samples are known, they count for less
 _SOFTEST = 0.05
 
 
@@ -27,10 +28,15 @@ class Agreement:
         variance = local_mean(np.square(std), observation, 1)
         if variance.shape != observation.values.shape:
             variance = np.abs(observation.predicted(variance))
+        known = np.ones((1, 1, 1, 1), bool) if observation.known is None else observation.known
+        self._support = [np.maximum(local_mean(known, observation, w), _SPARSE) for w in _WIDTHS]
         self._gates = []
-        for width, margin in zip((0, *_WIDTHS), _MARGINS, strict=False):
+        for width, margin, support in zip(
+            (0, *_WIDTHS), _MARGINS, (1, *self._support), strict=False
+        ):
             along_z = 0 if observation.temporal or std.shape[1] == 1 else min(width, 1)
-            level = margin * np.square(noise.std) * noise_in_band(noise, (along_z, width, width))
+            level = np.square(noise.std) * noise_in_band(noise, (along_z, width, width))
+            level = margin * level / support
             # A spot's wings belong to it.
             nearby = local_mean(dilated(variance, (round(width),) * 2), observation, max(width, 1))
             self._gates.append(1 / (1 + np.square(np.minimum(level / (nearby + 1e-12), 1e6))))
@@ -41,7 +47,8 @@ class Agreement:
         misfit = observation.values + noise - observation.predicted(draw)
         if observation.known is not None:
             misfit *= observation.known
-        means = [misfit, *(local_mean(misfit, observation, width) for width in _WIDTHS)]
+        pairs = zip(_WIDTHS, self._support, strict=True)
+        means = [misfit, *(local_mean(misfit, observation, w) / support for w, support in pairs)]
         change = means[-1].copy()
         for gate, (fine, coarse) in zip(self._gates, pairwise(means), strict=True):
             change += gate * (fine - coarse)

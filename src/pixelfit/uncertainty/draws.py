@@ -1,6 +1,7 @@
 """Plausible truths for one tile: its estimate, plus errors like those of a rehearsal."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -43,11 +44,21 @@ class Draws:
         white = white_noise(key, np.subtract(first_pixel, self._reach).tolist(), self._shaper.shape)
         draw = self._estimate + self._shaper(white)
         if self._agreement is not None:
-            # On one grid the errors are largely the noise itself, so both come from one field.
-            own = key if draw.shape == observation.values.shape else (*key, 1)
-            white = white_noise(own, first_sample, observation.values.shape)
+            inner = (slice(r, r + n) for r, n in zip(self._reach, draw.shape[1:], strict=True))
+            # Errors are partly the noise itself, so both come from one field.
+            white = observation.sampling.forward(white[:, *inner]) / self._sampled_std
+            if white.shape != observation.values.shape:  # several views of one scene
+                white = white_noise((*key, 1), first_sample, observation.values.shape)
             draw = self._agreement(draw, observation.noise.std * white)
         return _bounded(observation, draw)
+
+    @cached_property
+    def _sampled_std(self) -> np.float32:
+        """That of white noise after the sampling."""
+        sampling = self._observation.sampling
+        one = np.zeros([axis.observed for axis in sampling.axes], np.float32)
+        one[tuple(length // 2 for length in one.shape)] = 1
+        return np.sqrt(np.square(sampling.adjoint(one)).sum())
 
 
 def _bounded(observation: Observation, draw: np.ndarray) -> np.ndarray:
