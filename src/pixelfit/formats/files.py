@@ -75,22 +75,23 @@ def writing(path: Path, image: Raster | Any, overwrite: bool) -> Iterator[None]:
         if slices:
             check_writable(path, raster)
             next(iter(slices)).parent.mkdir(exist_ok=True)
-        for name, part in (slices or {path: raster}).items():
-            drafts.enter_context(_writing_one(name, part, overwrite))
-        yield
-
-
-@contextmanager
-def _writing_one(path: Path, raster: Raster, overwrite: bool) -> Iterator[None]:
-    format = check_writable(path, raster, np.ma.is_masked(raster.pixels))
-    raster = _as_written(format, raster)
-    with with_sidecars(path, raster, format, overwrite), replacing(path, overwrite) as draft:
-        format.write(draft, _without_map(raster) if format.is_picture else raster)
+        parts = slices or {path: raster}
+        for name, part in parts.items():
+            format = drafts.enter_context(_writing_one(name, part, overwrite))
         yield
     if names := lost(raster, format.name):
         _log.warning("%s does not keep the input's %s", path.name, ", ".join(names))
     if not (format.is_picture and raster.metadata.get("sidecars")):
-        warn_if_unplaced(path, raster, format.name)
+        warn_if_unplaced(next(iter(parts)), raster, format.name)
+
+
+@contextmanager
+def _writing_one(path: Path, raster: Raster, overwrite: bool) -> Iterator[Format]:
+    format = check_writable(path, raster, np.ma.is_masked(raster.pixels))
+    raster = _as_written(format, raster)
+    with with_sidecars(path, raster, format, overwrite), replacing(path, overwrite) as draft:
+        format.write(draft, _without_map(raster) if format.is_picture else raster)
+        yield format
 
 
 def _as_written(format: Format, raster: Raster) -> Raster:

@@ -23,6 +23,8 @@ def restore_all(
     task: FileTask, inputs: list[Path], folders: Route, ending: str | None, attempt: Attempt
 ) -> None:
     routes = batch_routes(inputs, folders, ending, list(task.request.paths.values()))
+    if task.scheduler or task.resume:  # work in chunks goes file by file
+        routes = [part for route in routes for part in route.parts]
     for folder in folders.targets:
         folder.mkdir(parents=True, exist_ok=True)
     failed = []

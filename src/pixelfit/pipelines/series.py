@@ -6,12 +6,9 @@ from pathlib import Path
 
 from ..formats import Raster, read
 from ..formats.images.dicom import folder
+from ..formats.images.dicom.folder import holds_dicom as holds_dicom
 from ..formats.registry import named_format, suffix_of
 from .task import Route
-
-
-def holds_dicom(path: Path) -> bool:
-    return path.is_dir() and any(map(folder.is_dicom, path.iterdir()))
 
 
 def is_other_dicom(path: Path) -> bool:
@@ -22,8 +19,9 @@ def is_other_dicom(path: Path) -> bool:
 def joined(routes: list[Route]) -> list[Route]:
     """One route for each series, in place of those of its slices."""
     by_source, by_folder = {route.source: route for route in routes}, defaultdict(list)
-    for source in by_source:
-        by_folder[source.parent].append(source)
+    for route in routes:
+        if named_format(route.output):
+            by_folder[route.source.parent].append(route.source)
     for sources in by_folder.values():
         for files in folder.images_in(sources):
             if len(files) > 1 or len(files[0]) > 1:

@@ -11,6 +11,7 @@ from types import ModuleType
 from ...runtime.nodata import with_gaps
 from .. import files
 from ..atomic import replacing
+from ..images.dicom.folder import holds_dicom
 from ..raster import Raster
 from ..registry import check_claim, formats, named_format
 from .blocks import Restage, block_sides, chunked
@@ -26,9 +27,9 @@ def _streamer(kind: str | None) -> ModuleType | None:
 
 def open_raster(path: Path, restage: Restage) -> Raster:
     """As `read`, but the pixels are a Dask array."""
-    if path.is_dir() and not is_store(path):
+    if path.is_dir() and not (is_store(path) or holds_dicom(path)):
         raise ValueError(f"{path} is a folder but no Zarr store, or one that was never finished")
-    kind = "Zarr" if path.is_dir() else files.identify(path).name
+    kind = "Zarr" if is_store(path) else "DICOM" if path.is_dir() else files.identify(path).name
     if streamer := _streamer(kind):
         with files.blaming(path, kind):
             return streamer.open_raster(path.absolute(), restage).squeezed()

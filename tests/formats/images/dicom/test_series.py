@@ -5,6 +5,7 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
+import zarr
 from pydicom import uid
 
 import pixelfit as pf
@@ -160,6 +161,18 @@ def test_a_batch_in_another_format(tmp_path, series, ending, shapes):
     words = ["denoise", series(), "-o", tmp_path / "out", "--noise", "0", "--format", ending]
     assert not main(list(map(str, words)))
     assert [pf.read(path).shape for path in (tmp_path / "out").iterdir()] == shapes
+
+
+@pytest.mark.parametrize("options", [["--resume"], ["--format", "zarr"]])
+def test_work_in_chunks_loses_no_slice(tmp_path, series, options):
+    words = ["denoise", str(series()), "-o", str(tmp_path / "out"), "--noise", "0", *options]
+    assert not main(words) and len(list((tmp_path / "out").iterdir())) == 5
+
+
+def test_the_command_writes_one_series_to_one_store(tmp_path, series):
+    assert not main(["denoise", str(series()), "-o", str(tmp_path / "a.zarr"), "--noise", "0"])
+    store = zarr.open(tmp_path / "a.zarr")
+    assert np.array_equal(store if isinstance(store, zarr.Array) else store["0"], VOLUME)
 
 
 def test_the_command_writes_one_series_to_one_file(tmp_path, series):

@@ -38,6 +38,10 @@ def is_dicom(path: Path) -> bool:
     return False
 
 
+def holds_dicom(path: Path) -> bool:
+    return path.is_dir() and any(map(is_dicom, path.iterdir()))
+
+
 def read_series(folder: str | Path) -> Iterator[Raster]:
     """Each series of a folder of DICOM files as a volume, with its slices in order of position."""
     return map(read_files, _images_of(Path(folder)))
