@@ -1,9 +1,13 @@
+from itertools import product
+
+import dask.array as da
 import numpy as np
 import pytest
 from scipy import ndimage
 from skimage import data
 
-from pixelfit.estimation.outliers.find import find_outliers
+import pixelfit as pf
+from pixelfit.estimation.outliers.find import find_outliers, track_limits
 from pixelfit.estimation.outliers.surroundings import local_median
 from pixelfit.observation.gaps import smooth_guess
 
@@ -13,7 +17,9 @@ PHOTO = data.camera()[80:208, 180:308].astype(float)
 def found(image, known=None, temporal=False):
     values = np.asarray(image, np.float32).reshape((1,) * (4 - np.ndim(image)) + np.shape(image))
     known = np.ones(values.shape, bool) if known is None else known.reshape(values.shape)
-    return find_outliers(smooth_guess(values, known), known, temporal).reshape(np.shape(image))
+    limits = track_limits([(values, known)])
+    outliers = find_outliers(smooth_guess(values, known), known, temporal, limits)
+    return outliers.reshape(np.shape(image))
 
 
 def sky(shape=(96, 96)):
@@ -64,8 +70,9 @@ def test_hot_pixel_on_a_flat_image():
     assert np.array_equal(found(image), image > 0)
 
 
-@pytest.mark.parametrize("peak", [8, 40, 5000])
-@pytest.mark.parametrize("width", [2, 3])
+@pytest.mark.parametrize(
+    ("peak", "width"), [*product([8, 40, 5000], [2, 3]), (40, 1.5), (5000, 1.5)]
+)
 def test_stars_are_spared(peak, width):
     rng = np.random.default_rng(2)
     centres = np.mgrid[8:96:16, 8:96:16].reshape(2, -1).T + rng.uniform(-0.5, 0.5, (36, 2))
@@ -113,3 +120,42 @@ def test_gaps_are_never_outliers_and_make_none():
 def test_any_size(shape):
     assert not found(np.ones(shape)).any()
     assert found(sky(shape)).mean() < 0.5
+
+
+def star_field(width):
+    """Stars on the left, and a thin trail on the right that went through the same optics."""
+    y, x = np.indices((128, 192))
+    centres = np.mgrid[10:128:18, 10:90:18].reshape(2, -1).T + np.array([0.3, -0.2])
+    squares = [(y - v) ** 2 + (x - u) ** 2 for v, u in centres] + [(x - 180 + y / 9) ** 2 / 1.01]
+    return 300 * sum(2.0 ** (-4 * square / width**2) for square in squares)
+
+
+def tracks(height):
+    hits, random = np.zeros((128, 192)), np.random.default_rng(5)
+    for left, slope, length in ((100, 0, 110), (110, 0.4, 60), (104, 0.05, 12), (125, 1, 25)):
+        steps = np.arange(length)
+        hits[5 + steps, left + (slope * steps).astype(int)] = random.uniform(0.6, 1.4, length)
+    hits[120, 110:150:12] = 1
+    return height * hits
+
+
+@pytest.mark.parametrize("width", [None, 1.5, 2, 4])
+@pytest.mark.parametrize("height", [40, 1e4])
+def test_tracks_of_any_length_go_and_what_the_optics_drew_stays(width, height):
+    scene, hits = star_field(width) if width else np.zeros((128, 192)), tracks(height)
+    outliers = found(sky(scene.shape) + scene + hits)
+    assert outliers[hits > 0].mean() > 0.98
+    assert not outliers[2:-2][scene[2:-2] > 60].any()  # mirrored, the trail has a corner
+
+
+def test_a_sharp_scene_keeps_its_sharp_lines():
+    image, lines = sky((128, 192)) + star_field(2), tracks(200) > 0
+    image[123, 100:160] = 0
+    assert not found(image + 200 * lines)[10:110, 100].any()
+
+
+def test_a_chunk_without_stars_loses_its_tracks_too():
+    scene, hits = star_field(2), tracks(3000)
+    image = da.from_array(sky(scene.shape) + scene + hits, 64)
+    result = pf.denoise(image, robust=True, effort="fast").compute()
+    assert np.abs(result - 20 - scene)[hits > 0].max() < 10

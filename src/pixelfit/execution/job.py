@@ -44,16 +44,18 @@ class Observer:
     units: Units
     noise: NoiseModel | None  # in normalised units
     limits: Limits | None = None
+    tracks: np.ndarray | float = 0  # each channel's `track_limit`
 
     @classmethod
     def fit(cls, plan: Plan, samples: Sequence[Source]) -> "Observer":
         units = Units.of(samples)
+        blank = cls(plan, units, None, tracks=_track_limits(units, samples) if plan.robust else 0)
         gain, offset = 1 / units.scale.ravel(), -(units.offset / units.scale).ravel()
         if isinstance(plan.noise, NoiseModel):
-            return cls(plan, units, plan.noise.rescaled(gain, offset))
+            return replace(blank, noise=plan.noise.rescaled(gain, offset))
         if plan.noise is None:
-            return cls(plan, units, None)
-        exact = cls(plan, units, NoiseModel.white(0 * gain))
+            return blank
+        exact = replace(blank, noise=NoiseModel.white(0 * gain))
         if plan.fills:  # known pixels are kept, and each method allows for noise in its prior
             return exact
         from ..estimation.noise.estimate import estimate_noise_model
@@ -62,7 +64,7 @@ class Observer:
         model = estimate_noise_model(observations)
         if any(isinstance(step, Blur) for step in plan.operator.steps):
             model = with_stopped_noise(model, observations, gain * (plan.given_dtype.kind != "f"))
-        return cls(plan, units, model if plan.sampling.is_identity else model.doubted())
+        return replace(blank, noise=model if plan.sampling.is_identity else model.doubted())
 
     @property
     def noise_in_data_units(self) -> NoiseModel | None:
@@ -88,7 +90,9 @@ class Observer:
             void = ~block.known()[0]
             from ..estimation.outliers.find import find_outliers
 
-            known &= ~find_outliers(smooth_guess(values, known), known, plan.layout.temporal)
+            known &= ~find_outliers(
+                smooth_guess(values, known), known, plan.layout.temporal, self.tracks
+            )
         if backdrop is not None:
             deep = ~near(known, DEEP)
             values, known = np.where(deep, backdrop[: len(values)], values), known | deep
@@ -230,3 +234,10 @@ def _with_sums_of(observation: Observation, estimate: np.ndarray) -> np.ndarray:
     lost = observation.values - observation.predicted(estimate)
     lost = lost if observation.known is None else lost * observation.known
     return estimate + observation.sampling.interpolate(gaussian_blur(lost, (3.0, 3.0)))
+
+
+def _track_limits(units: Units, samples: Sequence[Source]) -> np.ndarray:
+    from ..estimation.outliers.find import track_limits
+
+    pairs = ((sample.pixels[0], sample.ordinary()[0]) for sample in samples)
+    return track_limits([(units.normalise(pixels, known), known) for pixels, known in pairs])

@@ -1,41 +1,67 @@
 """Finding impulses, hot pixels and cosmic-ray hits.
 
 A clear outlier stands far from the median around it, is sharper than a star can be, and is no part
-of a long line. Impulses so common that they hide each other have tests of their own.
+of a long line. Tracks, and impulses so common that they hide each other, have tests of their own.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from ...observation.gaps import smooth_guess
+from ...runtime.filters import dilated
 from .impulses import random_impulses, salt_and_pepper
-from .stars_and_lines import is_star, without_lines
+from .stars_and_lines import SOFT, is_star, without_lines
 from .surroundings import Surroundings
+from .tracks import find_tracks, track_limit
 
 _FEWEST_PIXELS = 9  # of a plane in which one can stand out
 _SIGNIFICANT = 5.0  # standard deviations
 
 
-def find_outliers(values: np.ndarray, known: np.ndarray, temporal: bool) -> np.ndarray:
+def track_limits(samples: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """Each channel's `track_limit`, from (C, Z, Y, X) values and where they are known."""
+    channels = zip(*(zip(smooth_guess(v, k), k, strict=True) for v, k in samples), strict=True)
+    return np.array(
+        [track_limit([(v, Surroundings.of(v, k, _least(v[k]))) for v, k in c]) for c in channels]
+    )
+
+
+def find_outliers(
+    values: np.ndarray, known: np.ndarray, temporal: bool, limits: np.ndarray | float = 0
+) -> np.ndarray:
     """True at the known (C, Z, Y, X) values that their neighbours cannot explain.
 
     Each plane is judged alone, as a hot pixel is the same in all of them.
     """
     if np.prod(values.shape[2:]) < _FEWEST_PIXELS:
         return np.zeros(values.shape, bool)
-    return np.stack([_in_channel(*pair, temporal) for pair in zip(values, known, strict=True)])
+    channels = zip(values, known, np.broadcast_to(limits, len(values)), strict=True)
+    return np.stack([_in_channel(*channel, temporal) for channel in channels])
 
 
-def _in_channel(values: np.ndarray, known: np.ndarray, temporal: bool) -> np.ndarray:
-    least = max(_quantum(values[known]), 1e-3)
+def _in_channel(values: np.ndarray, known: np.ndarray, limit: float, temporal: bool) -> np.ndarray:
+    least = _least(values[known])
     stuck = salt_and_pepper(values, known, least)
     if stuck.any():
         known = known & ~stuck
         values = smooth_guess(values[:, None], known[:, None])[:, 0]
     around = Surroundings.of(values, known, least)
-    clear = known & (np.abs(values - around.median) > _SIGNIFICANT * around.spread)
-    sharp = ~is_star(values, values, around)
+    # On a slope or a ridge, the median itself is off by a share of the local range.
+    steepness = dilated(around.median, (1, 1)) + dilated(-around.median, (1, 1))
+    doubt = np.hypot(around.spread, 0.07 * np.maximum(steepness, around.median - around.sky))
+    clear = known & (np.abs(values - around.median) > _SIGNIFICANT * doubt)
+    # Where the optics are seen to be sharp, stars are too.
+    sharp = ~is_star(values, values, around, min(0.8 * limit or SOFT, SOFT))
     clear = without_lines(clear & sharp, values, around.median, not temporal)
+    if limit:
+        clear |= known & find_tracks(values, around, limit)
     return stuck | clear | (known & random_impulses(values, sharp, around, not temporal))
+
+
+def _least(values: np.ndarray) -> float:
+    """The smallest difference that means anything."""
+    return max(_quantum(values), 1e-3)
 
 
 def _quantum(values: np.ndarray) -> float:

@@ -6,6 +6,7 @@ from ...runtime.compile import helper, kernel, plain
 from .surroundings import Surroundings
 
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
+SOFT = 0.3
 _LINE = 9  # the length in pixels from which a track counts as a line
 _LINE_IN_DEPTH = 5
 
@@ -17,11 +18,13 @@ def either_side(values: np.ndarray, direction: tuple[int, int]) -> list[np.ndarr
     return [padded[:, y : y + height, x : x + width] for y, x in corners]
 
 
-def is_star(values: np.ndarray, around: np.ndarray, surroundings: Surroundings) -> np.ndarray:
+def is_star(
+    values: np.ndarray, around: np.ndarray, surroundings: Surroundings, least: float = SOFT
+) -> np.ndarray:
     """Whether each value's neighbours in `around` follow it as those of a blurred point do.
 
     Across a Gaussian 2 pixels wide at half height, the geometric mean of a pixel's two neighbours
-    is half its own height above the sky, wherever the centre lies.
+    is half its own height above the sky, wherever the centre lies. A star reaches `least` of it.
     """
     height, excess = values - surroundings.sky, values - surroundings.median
     slack = np.minimum(1.5 * surroundings.spread, 0.17 * np.abs(height))  # for noise
@@ -29,10 +32,10 @@ def is_star(values: np.ndarray, around: np.ndarray, surroundings: Surroundings) 
     for direction in DIRECTIONS[:2]:
         sides = either_side(around, direction)
         a, b = (np.maximum(np.sign(height) * (n - surroundings.sky) + slack, 0) for n in sides)
-        star &= a * b > np.square(0.3 * height)
+        star &= a * b > np.square(least * height)
         # An impulse on a wider hill passes that test, but its neighbours do not rise to meet it.
         rise = np.sign(excess) * (np.add(*sides) / 2 - surroundings.median)
-        star &= rise + slack > 0.2 * np.abs(excess)
+        star &= rise + slack > least / 1.5 * np.abs(excess)
     return star
 
 
