@@ -68,3 +68,9 @@ def test_a_jpeg_that_claims_an_absurd_size_is_refused(tmp_path, speckle):
     (tmp_path / "a.jpg").write_bytes(data.replace(b"\0\x11\0\x13", b"\xf0\0\xf0\0", 1))
     with pytest.raises(ValueError, match="claims"):
         pf.read(tmp_path / "a.jpg")
+
+
+def test_a_jpeg_keeps_the_shape_of_its_pixels(tmp_path, speckle, enlarged):
+    pf.write(tmp_path / "a.jpg", pf.Raster(speckle((8, 8)), spacing={"Y": 4, "X": 1}))
+    info = Image.open(enlarged(tmp_path / "a.jpg", (2, 1))).info
+    assert (info["jfif_unit"], info["jfif_density"]) == (0, (2, 1))

@@ -122,11 +122,17 @@ def test_an_hdr_colour_space_is_kept_or_reported(tmp_path, copied, caplog):
     assert "HDR" in caplog.text
 
 
+def test_an_avif_keeps_its_light_levels(tmp_path, enlarged):
+    path, light = save(tmp_path / "a.avif", 10), _boxes.box(b"clli", struct.pack(">HH", 1000, 400))
+    path.write_bytes(_boxes.with_blocks(path.read_bytes(), [light]))
+    found = first_frame(enlarged(path)).side_data["CONTENT_LIGHT_LEVEL"]
+    assert struct.unpack("II", bytes(found)) == (1000, 400)
+
+
 def test_an_avif_is_cut_to_its_clean_aperture(tmp_path):
     window = _boxes.box(b"clap", struct.pack(">8i", 46, 1, 30, 1, -1, 1, 1, 1))
     data = save(tmp_path / "a.avif", 8).read_bytes()
-    data = _boxes.with_blocks(data, icc_profile=bytes(len(window) - 12))
-    data = data.replace(_boxes.box(b"colr", b"prof" + bytes(len(window) - 12)), window)
+    data = _boxes.with_blocks(data, [window])
     (tmp_path / "a.avif").write_bytes(data.replace(b"\0\1\5\5", b"\0\1\5\x85"))  # as essential
     assert np.array_equal(pf.read(tmp_path / "a.avif"), levels(ramps(), 8)[2:, :46])
 

@@ -1,7 +1,7 @@
 """The boxes of a HEIF container (ISO/IEC 23008-12), where AVIF's libraries do not reach."""
 
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 
 def boxes(data: bytes) -> Iterator[tuple[bytes, bytes]]:
@@ -50,12 +50,16 @@ def properties(described: Mapping[bytes, bytes]) -> list[tuple[bytes, bytes]]:
 
 
 def with_blocks(
-    data: bytes, icc_profile: bytes = b"", exif: bytes = b"", xmp: bytes = b""
+    data: bytes,
+    more: Sequence[bytes] = (),
+    icc_profile: bytes = b"",
+    exif: bytes = b"",
+    xmp: bytes = b"",
 ) -> bytes:
-    """A file as libavif writes it, with a profile, EXIF and XMP added to its first item."""
+    """A file as libavif writes it, with `more` properties and the blocks added to its picture."""
     top, described = dict(boxes(data)), meta(data)
-    if icc_profile:
-        described[b"iprp"] = _with_property(described[b"iprp"], box(b"colr", b"prof" + icc_profile))
+    for new in [*more, box(b"colr", b"prof" + icc_profile)] if icc_profile else more:
+        described[b"iprp"] = _with_property(described[b"iprp"], new)
     # Each item has one extent: its number, a data reference, a count of 1, its offset and length.
     places = list(struct.iter_unpack(">HHHII", described[b"iloc"][8:]))
     if described[b"iloc"][:6] != b"\0\0\0\0\x44\0" or list(top) != [b"ftyp", b"meta", b"mdat"]:

@@ -1,6 +1,7 @@
 """What the formats for single pictures have in common."""
 
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -76,6 +77,15 @@ def rescaled(pixels: np.ndarray, white: int, new_white: int) -> np.ndarray:
         return pixels
     levels = np.rint(np.arange(white + 1) * (new_white / white)).astype(pixels.dtype)
     return levels.take(pixels, mode="clip")
+
+
+def proportions(raster: Raster) -> tuple[int, int] | None:
+    """Pixels along X and Y in a square, if they are not square themselves."""
+    spacing = raster.spacing
+    if not {*"XY"} <= spacing.keys() or spacing["X"] == spacing["Y"]:
+        return None
+    ratio = Fraction(spacing["Y"] / spacing["X"]).limit_denominator(10_000)
+    return ratio.as_integer_ratio() if 0 < ratio < 10_000 else None
 
 
 def depth(raster: Raster) -> int:

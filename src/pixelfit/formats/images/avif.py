@@ -15,7 +15,7 @@ from ._attached import Attached
 _LOSSLESS = 100
 _SPEED = 9  # slower ones take up to 15 times as long, to save a sixth
 _UNSPECIFIED = (2, 2)
-_LIGHT_LEVELS = {b"clli": "HDR light levels", b"mdcv": "HDR light levels"}
+_LIGHT = (b"clli", b"mdcv", b"amve")  # the levels of HDR content, its display and its room
 
 
 def read(path: Path) -> Raster:
@@ -37,12 +37,11 @@ def read(path: Path) -> Raster:
     if window := dict(own).get(b"clap"):
         pixels = _cropped(pixels, window)
     codes = [struct.unpack_from(">HH", body, 4) for _, body in own if body.startswith(b"nclx")]
-    names = [_LIGHT_LEVELS[kind] for kind, _ in own if kind in _LIGHT_LEVELS]
-    names += ["HDR gain map"] * (b"tmap" in described[b"iinf"])
     metadata |= {
         "bits": bits,
         "cicp": next((pair for pair in codes if not {*pair} & {0, 2}), None),
-        "attached": list(map(Attached, names)),
+        "avif": [_boxes.box(kind, body) for kind, body in own if kind in _LIGHT],
+        "attached": [Attached("HDR gain map")] * (b"tmap" in described[b"iinf"]),
         "lossy": True,
     }
     return _photo.upright(Raster.picture(pixels, metadata=metadata))
@@ -60,8 +59,8 @@ def write(path: Path, raster: Raster) -> None:
     from imagecodecs import avif_encode
 
     pixels, bits = _photo.plane(raster), _photo.depth(raster)
-    cicp = None if raster.metadata.get("derived") else raster.metadata.get("cicp")
-    primaries, transfer = cicp or _UNSPECIFIED
+    metadata = {} if raster.metadata.get("derived") else raster.metadata
+    primaries, transfer = metadata.get("cicp") or _UNSPECIFIED
     data = avif_encode(
         _photo.rescaled(pixels, np.iinfo(pixels.dtype).max, 2**bits - 1),
         _LOSSLESS,
@@ -71,7 +70,9 @@ def write(path: Path, raster: Raster) -> None:
         transfer=transfer,
         numthreads=4,  # a fixed number gives the same bits everywhere
     )
-    path.write_bytes(_boxes.with_blocks(bytes(data), **_photo.embedded(raster)))
+    path.write_bytes(
+        _boxes.with_blocks(bytes(data), metadata.get("avif", ()), **_photo.embedded(raster))
+    )
 
 
 FORMAT = Format(

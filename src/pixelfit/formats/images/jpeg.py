@@ -20,6 +20,7 @@ from ._multipicture import APP2, APP13, MARK, segment, segments
 _QUALITY = 98
 _PIXELS_A_BYTE = 512  # a block of 8 x 8 takes at least one bit
 _GAIN_MAP, _ISO_GAIN_MAP = "HDR gain map", b"urn:iso:std:iso:ts:21496:-1\0"
+_JFIF_DENSITIES = 14  # bytes into the file
 _PREVIEW, _VIEW = 1, 2  # classes of picture in the index
 _PHOTOSHOP_RESOLUTION = rb"(?<=8BIM\x03\xed\0\0\0\0\0\x10).{4}(.{4}).{4}"
 
@@ -63,7 +64,8 @@ def _decoded(data: bytes) -> Raster:
         "lossy": True,
     }
     unit = {1: "inch", 2: "cm"}.get(info.get("jfif_unit", 0))
-    spacing = units.spacing_of(*info["jfif_density"]) if unit else {}
+    across, down = info.get("jfif_density", (0, 0))
+    spacing = units.spacing_of(across, down) if unit or across != down else {}
     raster = Raster.picture(pixels, spacing=spacing, unit=unit, metadata=metadata)
     return _photo.upright(replace(raster, colour="cmyk", alpha=None) if raster.alpha else raster)
 
@@ -105,6 +107,10 @@ def _encoded(raster: Raster, xmp: bytes = b"", notes: list[bytes] | None = None)
         extra=b"".join(extra),
         **options,
     )
+    densities = None if "dpi" in options or mode == "CMYK" else _photo.proportions(raster)
+    if densities and max(densities) < 2**16:  # Pillow writes them only with a unit
+        file.seek(_JFIF_DENSITIES)
+        file.write(struct.pack(">HH", *densities))
     return file.getvalue()
 
 

@@ -105,15 +105,11 @@ def _pixel_size(body: bytes, framing: Framing) -> bytes:
 
 def _resolution(raster: Raster) -> bytes | None:
     """Pixels a metre; or, for an image with no physical size, just the pixels' proportions."""
-    metric, spacing = units.density(raster, "m"), raster.spacing
+    metric = units.density(raster, "m")
     if metric and all(100 <= value < 2**31 for value in metric):
         return struct.pack(">IIB", round(metric[0]), round(metric[1]), 1)
-    if not {*"XY"} <= spacing.keys() or spacing["X"] == spacing["Y"]:
-        return None
-    from fractions import Fraction
-
-    ratio = Fraction(spacing["Y"] / spacing["X"]).limit_denominator(10_000)
-    return struct.pack(">IIB", *ratio.as_integer_ratio(), 0) if 0 < ratio < 10_000 else None
+    densities = _photo.proportions(raster)
+    return densities and struct.pack(">IIB", *densities, 0)
 
 
 FORMAT = Format(
