@@ -103,27 +103,26 @@ def less_products(context: Any, start: Any, first: Any, second: Any) -> Any:
 
 @literal_intrinsic
 def add_sliding_squares(
-    context: Any, sums: Any, array: Any, first: Any, step: Any, weights: Any, targets: Any
+    context: Any, sums: Any, array: Any, first: Any, step: Any, targets: Any
 ) -> Any:
-    """To each sum i add, for each k, (weights[k] * row[i + k] - targets[k]) squared.
+    """To each sum i add, for each k, the square of row[i + k] - targets[k].
 
     Row r is the vector at first + r * step. Each is used up as it is loaded, so none spills.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        totals, scales, aims = (cgutils.unpack_tuple(builder, values[i]) for i in (0, 4, 5))
+        totals, aims = (cgutils.unpack_tuple(builder, values[i]) for i in (0, 4))
         start = builder.gep(convert(context, builder, "a", array, values[1]), [values[2]])
         for r in range(len(totals) + len(aims) - 1):
             offset = builder.mul(values[3], values[3].type(r))
             row = builder.load(address(builder, start, offset), align=4)
             for k in range(max(r - len(totals) + 1, 0), min(r + 1, len(aims))):
-                scaled = builder.fmul(scales[k], row, flags=FUSED)
-                miss = builder.fsub(aims[k], scaled, flags=FUSED)
+                miss = builder.fsub(aims[k], row, flags=FUSED)
                 square = builder.fmul(miss, miss, flags=FUSED)
                 totals[r - k] = builder.fadd(totals[r - k], square, flags=FUSED)
         return cgutils.pack_array(builder, totals)
 
-    return sums(sums, array, types.int64, types.int64, targets, targets), generate
+    return sums(sums, array, types.int64, types.int64, targets), generate
 
 
 def _first(builder: Any, count: Any) -> Any:

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pixelfit.methods.patch import conditioning, shrinkage, windows
 from pixelfit.methods.patch.canvas import Canvas
 from pixelfit.methods.patch.engine import Guide, iterate
-from pixelfit.methods.patch.matching import OUTSIDE, find_matches
+from pixelfit.methods.patch.matching import GUESSED, OUTSIDE, find_matches, with_muted
 from pixelfit.methods.patch.recipes import RECIPES
 from pixelfit.methods.patch.regressions import Shrinkage
 from pixelfit.methods.patch.schedule import Schedule
@@ -36,11 +36,15 @@ def places(canvas, offsets):
 )
 def test_matches_are_the_nearest_patches_of_the_window(extent, patch, search, weighted):
     canvas, image = Canvas(extent, 40), noise(2, *extent)
-    emphasis = np.abs(noise(2, *extent, seed=1)) if weighted else np.ones_like(image)
+    guessed = (noise(2, *extent, seed=1) > 0) & weighted
+    emphasis = np.where(guessed, GUESSED, 1)
     corners = windows.reference_grid(extent, patch, 5, 1)
     around = windows.around(canvas, corners, patch, search, 12)
-    weights = canvas.place(emphasis) if weighted else None
-    found = find_matches(canvas, canvas.place(image, OUTSIDE), patch, around, weights)
+    placed = canvas.place(image, OUTSIDE)
+    if weighted:
+        found = find_matches(canvas, with_muted(placed), patch, around, canvas.place(guessed) > 0)
+    else:
+        found = find_matches(canvas, placed, patch, around)
     patches, emphases = (sliding_window_view(a, patch, (1, 2, 3)) for a in (image, emphasis))
     for corner, origin, members in zip(corners, around.origins[:, 0], found, strict=True):
         own = np.s_[:, *(slice(at, at + 1) for at in corner)]

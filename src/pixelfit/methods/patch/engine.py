@@ -11,7 +11,7 @@ from ...runtime.checks import check_indices, check_shape
 from ...runtime.threads import parallel_map, parallel_run
 from . import windows
 from .canvas import Canvas, Shape
-from .matching import OUTSIDE, find_matches
+from .matching import OUTSIDE, find_matches, with_muted
 from .schedule import Schedule
 
 # Regresses the groups with the given numbers and matches, and adds up the first so many of each.
@@ -19,7 +19,6 @@ Regress = Callable[[np.ndarray, np.ndarray, int], None]
 # Brings an estimate back towards the data, as firmly as the schedule's `keep` says.
 ReturnToData = Callable[[np.ndarray, float], np.ndarray]
 
-_GUESSED = 0.3  # how much a guessed pixel counts in matching, which would else confirm the guess
 _TRACE = np.float32(1e-20)  # the weight of the data themselves, which stand where no patch falls
 _STRIP = 2**14  # pixels, at least: enough to outweigh a call from Python
 
@@ -89,9 +88,7 @@ def _run(
     canvas = _canvas(estimate.shape[1:], schedule)
     data, sums, weights = (canvas.blank(len(estimate)) for _ in range(3))
     data.fill(OUTSIDE)
-    emphasis = None
-    if guide.known is not None:
-        emphasis = canvas.place(np.maximum(guide.known[: guide.channels], np.float32(_GUESSED)))
+    guessed = None if guide.known is None else canvas.place(~guide.known[: guide.channels]) > 0
     previous = mean = estimate
     for step in range(schedule.passes):
         ahead = estimate
@@ -106,7 +103,7 @@ def _run(
         # The first pass changes the image most, so its matches serve it alone.
         if step == 0 or (step - 1) % schedule.rematch == 0:
             groups = _Groups(canvas, schedule, -(-step // schedule.rematch), regression, guide)
-            groups.match(data[: guide.channels], emphasis)
+            groups.match(data[: guide.channels], guessed)
         np.multiply(returned, _TRACE, out=canvas.pixels(sums))
         if step:
             weights.fill(0)
@@ -153,11 +150,14 @@ class _Groups:
         self.strip = tops.min(axis=0) // max(height, _STRIP // (extent[0] * extent[2]))
         self.matches: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
-    def match(self, image: np.ndarray, emphasis: np.ndarray | None) -> None:
+    def match(self, image: np.ndarray, guessed: np.ndarray | None) -> None:
+        if guessed is not None:
+            image = with_muted(image)
+
         def matched(strip: int) -> tuple[np.ndarray, np.ndarray]:
             groups = np.flatnonzero(self.strip == strip)
             parts = (each.part(groups) for each in self.windows)
-            found = [find_matches(self.canvas, image, self.patch, p, emphasis) for p in parts]
+            found = [find_matches(self.canvas, image, self.patch, p, guessed) for p in parts]
             return groups, np.concatenate(found, axis=1)
 
         used = np.flatnonzero(np.bincount(self.strip)).tolist()

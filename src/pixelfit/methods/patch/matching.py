@@ -1,7 +1,5 @@
 """Find, for each reference patch, the most similar patches around it."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from ...runtime.checks import check_indices, check_shape
@@ -29,8 +27,14 @@ from .windows import Windows
 
 # Fills the canvas around the pixels, so that a patch that overhangs them is never similar.
 OUTSIDE = 1e15
+GUESSED = 0.3  # how much a guessed pixel counts, which would else confirm the guess
 _FAR = 3e38
 _NEAREST = 1 << 24  # the bits of a float below every distance
+
+
+def with_muted(image: np.ndarray) -> np.ndarray:
+    """The channels, and then the same again as much fainter as a guessed pixel counts."""
+    return np.concatenate([image, np.float32(GUESSED) * image])
 
 
 def find_matches(
@@ -38,47 +42,43 @@ def find_matches(
     image: np.ndarray,
     patch: Shape,
     windows: Windows,
-    emphasis: np.ndarray | None = None,
+    guessed: np.ndarray | None = None,
 ) -> np.ndarray:
     """Flat offsets of the best patches in each window, the reference first if it lies there.
 
-    Differences are multiplied by `emphasis`, a canvas that is read at the reference's pixels.
+    Differences count for less at the pixels of the reference that are `guessed`, a boolean canvas.
+    The image must then come from `with_muted`.
     """
-    pieces = _pieces(canvas, len(image), patch)
-    places = canvas.offsets(1, (1, *windows.sides))[0, 0]
-    matches = np.empty((len(windows.references), windows.wanted), np.int32)
-    size = max(windows.origins.shape[1] * places.size, 2 * windows.wanted)
-    scratch = aligned_zeros(3, padded(size) + 4 * LANES)
-    check_shape(image, None, *canvas.shape)
-    if emphasis is not None:
-        check_shape(emphasis, *image.shape)
-    room = image.size - canvas.offsets(len(image), patch)[-1, -1, -1, -1]
+    channels = len(image) if guessed is None else len(guessed)
+    check_shape(image, channels if guessed is None else 2 * channels, *canvas.shape)
+    if guessed is not None:
+        check_shape(guessed, channels, *canvas.shape)
+    pixels, places = canvas.offsets(channels, patch), canvas.offsets(1, (1, *windows.sides))[0, 0]
+    room = channels * canvas.steps[0] - pixels[-1, -1, -1, -1]
     check_indices(windows.references, room)
     check_indices(windows.origins, room - places[-1, -1])
-    _match(image, emphasis, *windows[:3], places, pieces, scratch, matches)
+    matches = np.empty((len(windows.references), windows.wanted), np.int32)
+    size = max(windows.origins.shape[1] * places.size, 2 * windows.wanted)
+    scratch = aligned_zeros(3, padded(size) + 4 * LANES), np.empty((3, pixels.size), np.int64)
+    flags = np.zeros(0, bool) if guessed is None else guessed.ravel()
+    _match(
+        image, flags, *windows[:3], places, pixels[:, :, 0].flatten(), patch[1], *scratch, matches
+    )
     return matches
-
-
-@lru_cache(maxsize=64)
-def _pieces(canvas: Canvas, channels: int, patch: Shape) -> tuple[np.ndarray, ...]:
-    """A patch's columns cut into threes, twos and single pixels: the offsets of their tops."""
-    offsets, height = canvas.offsets(channels, patch), patch[1]
-    twos = -height % 3 if height > 1 else 0
-    split = (height - 2 * twos) // 3 * 3
-    tops = slice(0, split, 3), slice(split, split + 2 * twos, 2), slice(split + 2 * twos, height)
-    return tuple(offsets[:, :, each].flatten() for each in tops)
 
 
 @kernel
 def _match(
     image: np.ndarray,
-    emphasis: np.ndarray | None,
+    guessed: np.ndarray,
     references: np.ndarray,
     origins: np.ndarray,
     own: np.ndarray,
     places: np.ndarray,
-    pieces: tuple[np.ndarray, ...],
+    columns: np.ndarray,
+    height: int,
     scratch: np.ndarray,
+    pieces: np.ndarray,
     matches: np.ndarray,
 ) -> None:
     keys, shortlist, ranks = scratch[0], scratch[1], scratch[2]
@@ -87,12 +87,15 @@ def _match(
     size, count, mask = origins.shape[1] * places.size, matches.shape[1], 1
     while mask < size:
         mask = 2 * mask + 1
+    counts = 0, 0, 0
     for group in range(len(references)):
+        if group == 0 or len(guessed):
+            counts = _cut(guessed, references[group], columns, height, image.shape[3], pieces)
         for level in range(origins.shape[1]):
             for y in range(0, rows, SUMS):
                 for x in range(0, width, LANES):
                     pair = references[group], origins[group, level] + places[y, x]
-                    sums = _distances(image, emphasis, *pair, pieces)
+                    sums = _distances(image, *pair, pieces, counts)
                     numbers = spaced((level * rows + y) * width + x, width, SUMS)
                     store(keys, numbers, tagged(sums, numbers, mask))
         if own[group] >= 0:
@@ -109,33 +112,55 @@ def _match(
             matches[group, i] = origins[group, plane] + flat_places[place]
 
 
+@helper
+def _cut(
+    guessed: np.ndarray,
+    reference: int,
+    columns: np.ndarray,
+    height: int,
+    step: int,
+    pieces: np.ndarray,
+) -> tuple[int, int, int]:
+    """Cut a patch's columns into pieces of 1, 2 or 3 pixels that are all guessed or all known.
+
+    Each row of `pieces` gets the offsets of those of one length, which are counted.
+    """
+    ones = twos = threes = 0
+    for column in range(len(columns)):
+        y = 0
+        while y < height:
+            at, length = columns[column] + y * step, min(height - y, 3)
+            if len(guessed):
+                top = np.uint64(reference + at)
+                second = guessed[top + np.uint64(step * (length > 1))] == guessed[top]
+                third = guessed[top + np.uint64(step * (length - 1))] == guessed[top]
+                length = min(1 + second + (second & third), length)
+                at += len(guessed) * guessed[top]
+            pieces[0, ones] = pieces[1, twos] = pieces[2, threes] = at
+            ones, twos, threes = ones + (length == 1), twos + (length == 2), threes + (length == 3)
+            y += length
+    return ones, twos, threes
+
+
 @inline
 def _distances(
-    image: np.ndarray,
-    emphasis: np.ndarray | None,
-    reference: int,
-    candidate: int,
-    pieces: tuple[np.ndarray, ...],
+    image: np.ndarray, reference: int, candidate: int, pieces: np.ndarray, counts: tuple[int, ...]
 ) -> Stack:
-    """Squared distances to `SUMS` rows of 16 candidates."""
+    """Squared distances to `SUMS` rows of 16 candidates.
+
+    The pixels of a piece are compared with nearly the same rows, which are loaded only once.
+    """
     step, sums = image.shape[3], stacked(1e-12, SUMS)
-    # Pixels above each other are compared with nearly the same rows, which are loaded only once.
-    for at in pieces[0]:
-        sums = _add_piece(sums, image, emphasis, spaced(reference + at, step, 3), candidate + at)
-    for at in pieces[1]:
-        sums = _add_piece(sums, image, emphasis, spaced(reference + at, step, 2), candidate + at)
-    for at in pieces[2]:
-        sums = _add_piece(sums, image, emphasis, spaced(reference + at, step, 1), candidate + at)
+    for i in range(counts[2]):
+        three = load_one(image, spaced(reference + pieces[2, i], step, 3))
+        sums = add_sliding_squares(sums, image, candidate + pieces[2, i], step, three)
+    for i in range(counts[1]):
+        pair = load_one(image, spaced(reference + pieces[1, i], step, 2))
+        sums = add_sliding_squares(sums, image, candidate + pieces[1, i], step, pair)
+    for i in range(counts[0]):
+        single = load_one(image, spaced(reference + pieces[0, i], step, 1))
+        sums = add_sliding_squares(sums, image, candidate + pieces[0, i], step, single)
     return sums
-
-
-@inline
-def _add_piece(
-    sums: Stack, image: np.ndarray, emphasis: np.ndarray | None, own: tuple[int, ...], other: int
-) -> Stack:
-    pixels = load_one(image, own)
-    weights = stacked(1.0, len(own)) if emphasis is None else load_one(emphasis, own)
-    return add_sliding_squares(sums, image, other, image.shape[3], weights, weights * pixels)
 
 
 @helper
