@@ -1,11 +1,13 @@
 """Convolution with a point-spread function, assuming nothing about the scene beyond the border."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..runtime.fourier import Transform
 from .operator import Operator
+from .psf import transfer
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,7 +15,13 @@ class Blur(Operator):
     """Light from outside the frame reaches the sensor, so the scene has a margin."""
 
     psf: np.ndarray  # (Z, Y, X), odd sides, sums to 1
-    _transfers: dict[Transform, np.ndarray] = field(default_factory=dict, repr=False)
+    doubt: float = 0.0  # of an estimate: the share of its effect that may be wrong
+    colours: np.ndarray | None = None  # (C, Z, Y, X), if channels differ; `psf` is their mean
+    _transfers: dict[tuple, np.ndarray] = field(default_factory=dict, repr=False, init=False)
+
+    @classmethod
+    def within(cls, operator: Operator) -> "Blur | None":
+        return next((step for step in operator.steps if isinstance(step, cls)), None)
 
     @property
     def reach(self) -> tuple[int, ...]:
@@ -22,22 +30,29 @@ class Blur(Operator):
     margin = reach
 
     def forward(self, scene: np.ndarray) -> np.ndarray:
-        transform = Transform.covering(scene.shape[1:], self.reach)
-        return self.trim(transform.filter(scene, self._transfer(transform)))
+        transform = self.transform(scene.shape[1:])
+        return self.trim(transform.filter(scene, self._kept(transform, len(scene))))
 
     def adjoint(self, samples: np.ndarray) -> np.ndarray:
         scene = np.pad(samples, [(0, 0), *((r, r) for r in self.reach)])
-        transform = Transform.covering(scene.shape[1:], self.reach)
-        return transform.filter(scene, self._transfer(transform).conj())
+        transform = self.transform(scene.shape[1:])
+        return transform.filter(scene, self._kept(transform, len(scene)).conj())
 
-    def power(self, transform: Transform) -> np.ndarray:
-        return np.abs(self._transfer(transform)) ** 2
+    def power(self, transform: Transform) -> np.ndarray | None:
+        return np.abs(self._kept(transform, 1)) ** 2 if self.colours is None else None
 
-    def _transfer(self, transform: Transform) -> np.ndarray:
-        if transform not in self._transfers:
-            room = [(0, 0)] * 3
-            for axis, length in zip(transform.axes, transform.size, strict=True):
-                room[axis] = (0, length - self.psf.shape[axis])
-            centred = np.roll(np.pad(self.psf, room), [-r for r in self.reach], (0, 1, 2))
-            self._transfers[transform] = transform.spectrum(centred.astype(np.float32))
-        return self._transfers[transform]
+    def transform(self, shape: Iterable[int]) -> Transform:
+        return Transform.covering(list(shape), self.reach)
+
+    def transfer(self, transform: Transform, channels: int) -> np.ndarray:
+        """The (1 or C, Z, Y, X) gain at each frequency."""
+        size, own = [1, 1, 1], self.colours
+        for axis, length in zip(transform.axes, transform.size, strict=True):
+            size[axis] = length
+        psfs = [self.psf] if own is None or len(own) != channels else own
+        return np.stack([transfer(psf, size, transform.axes) for psf in psfs])
+
+    def _kept(self, transform: Transform, channels: int) -> np.ndarray:
+        if (transform, channels) not in self._transfers:
+            self._transfers[transform, channels] = self.transfer(transform, channels)
+        return self._transfers[transform, channels]

@@ -27,14 +27,14 @@ def cropped(psf: np.ndarray) -> np.ndarray:
     return psf / psf.sum()
 
 
-def transfer(psf: np.ndarray, size: Sequence[int]) -> np.ndarray:
+def transfer(psf: np.ndarray, size: Sequence[int], axes: Sequence[int] | None = None) -> np.ndarray:
     """The real Fourier transform, on a periodic grid of `size`, of a function with odd sides."""
     from scipy import fft
 
     grid = np.zeros(size, np.float32)
     places = (np.arange(-(n // 2), n // 2 + 1) % m for n, m in zip(psf.shape, size, strict=True))
     np.add.at(grid, np.ix_(*places), psf.astype(np.float32))
-    return fft.rfftn(grid)
+    return fft.rfftn(grid, axes=axes)
 
 
 def resampled(psf: np.ndarray, steps: Sequence[float]) -> np.ndarray:
