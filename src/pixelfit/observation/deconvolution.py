@@ -56,7 +56,9 @@ class Deconvolution:
     def on_grid(self, image: np.ndarray) -> np.ndarray:
         return np.pad(image.astype(np.float32, copy=False), self.room, "edge")
 
-    def lucy(self, image: np.ndarray, start: np.ndarray, floor: np.ndarray, steps: int) -> np.ndarray:
+    def lucy(
+        self, image: np.ndarray, start: np.ndarray, floor: np.ndarray, steps: int
+    ) -> np.ndarray:
         """Richardson and Lucy's steps for the light above `floor`, with Nesterov's momentum.
 
         `image` is the samples on the frame. Steps in proportion to the light gather a star far

@@ -24,28 +24,36 @@ class Optics:
     nanometres: one number, or one for each channel. `immersion` is the medium's refractive index,
     by default that of air, water or oil, whichever is the first to allow `na`. A `confocal`
     microscope has a `pinhole` so many Airy units wide, and an `excitation` wavelength, by default
-    6% below the emission.
+    6% below the emission. A task takes whatever is None from the image's file, if that states it.
 
     >>> Optics(1.4, 520).psf((0.2, 0.1, 0.1), (9, 64, 64)).shape
-    (17, 101, 101)
+    (17, 107, 107)
     """
 
-    na: float
-    wavelength: float | Sequence[float]
+    na: float | None = None
+    wavelength: float | Sequence[float] | None = None
     immersion: float | None = None
-    confocal: bool = False
+    confocal: bool | None = None
     pinhole: float = 1.0
     excitation: float | Sequence[float] | None = None
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.na, Real) and 0 < self.na < self.index):
+        if not (self.na is None or (isinstance(self.na, Real) and 0 < self.na < self.index)):
             raise ValueError(
                 f"na must be above 0 and below the immersion's index of {self.index:g}, "
                 f"not {self.na!r}"
             )
         if not 0 <= self.pinhole <= 20:
             raise ValueError(f"pinhole is in Airy units, from 0 to 20, not {self.pinhole!r}")
-        self._nanometres()
+        if self.wavelength is not None:
+            self._nanometres()
+
+    def __str__(self) -> str:
+        if self.na is None or self.wavelength is None:
+            return repr(self)
+        kind = "confocal" if self.confocal else "wide-field"
+        light = ", ".join(f"{each:.0f}" for each in self._nanometres()[:, 0])
+        return f"a {kind} microscope of NA {self.na:g} and index {self.index:g} at {light} nm"
 
     @property
     def index(self) -> float:
@@ -61,6 +69,8 @@ class Optics:
 
     def psf(self, spacing: Sequence[float], shape: Sequence[int], channel: int = 0) -> np.ndarray:
         """The function for an image of this (Y, X) or (Z, Y, X) shape, with spacing in µm."""
+        if self.na is None:
+            raise ValueError("the numerical aperture is not stated; give na (--na)")
         emission, excitation = self._nanometres()[channel] / 1000
         steps = np.array([1.0] * (3 - len(spacing)) + list(spacing))
         extent = np.array([1] * (3 - len(shape)) + list(shape))
@@ -70,7 +80,8 @@ class Optics:
                 f"pixels of {steps[1:].min():g} µm are far wider than this microscope's blur of "
                 f"{airy:.2g} µm; give the spacing in micrometres"
             )
-        slope = np.tan(np.arcsin(self.na / self.index))
+        aperture = np.arcsin(self.na / self.index)
+        slope = np.tan(aperture)
         # Out of focus, wide-field light spreads in a cone; a pinhole stops it.
         depth = 4 * airy / slope + 4 * emission if self.confocal else np.inf
         slices = int(min(extent[0] - 1, depth / steps[0], _LARGEST_RADIUS[0]))
@@ -80,16 +91,18 @@ class Optics:
         fine = airy / 12
         radii = np.arange(0, np.hypot(*(radius + 1)[1:] * steps[1:]) + self.pinhole * airy, fine)
         depths = np.arange(slices + 1) * steps[0]
-        profile = self._intensity(emission, radii, depths)
+        profile = _intensity(emission / self.index, aperture, radii, depths)
         if self.confocal:
             profile = _through_pinhole(profile, radii, self.pinhole * airy)
-            profile *= self._intensity(excitation, radii, depths)
+            profile *= _intensity(excitation / self.index, aperture, radii, depths)
         half = _on_pixels(profile, radii, steps[1:], radius[1:])
         psf = cropped(np.concatenate([half[:0:-1], half]))
         return psf[0] if len(shape) == 2 else psf
 
     def _nanometres(self) -> np.ndarray:
         """(channels, 2): emission and excitation."""
+        if self.wavelength is None:
+            raise ValueError("the wavelength is not stated; give wavelength (--wavelength)")
         emission = np.ravel(np.asarray(self.wavelength, float))
         excitation = _STOKES * emission if self.excitation is None else np.ravel(self.excitation)
         both = np.stack(np.broadcast_arrays(emission, excitation), axis=1)
@@ -101,20 +114,23 @@ class Optics:
             )
         return both
 
-    def _intensity(self, wavelength: float, radii: np.ndarray, depths: np.ndarray) -> np.ndarray:
-        """(depths, radii) for unpolarised light, by the integrals of Richards and Wolf (1959)."""
-        from scipy import special
 
-        wave, aperture = 2 * np.pi * self.index / wavelength, np.arcsin(self.na / self.index)
-        phase = wave * (radii[-1] * np.sin(aperture) + depths[-1] * (1 - np.cos(aperture)))
-        nodes, weights = special.roots_legendre(int(phase / 2) + 24)
-        sin, cos = np.sin(aperture * (nodes + 1) / 2), np.cos(aperture * (nodes + 1) / 2)
-        defocus = np.exp(1j * wave * np.outer(depths, cos)) * weights * np.sqrt(cos) * sin
-        across = wave * np.outer(sin, radii)
-        return sum(
-            count * np.square(np.abs((defocus * factor) @ special.jv(order, across)))
-            for order, (count, factor) in enumerate([(1, 1 + cos), (2, sin), (1, 1 - cos)])
-        )
+def _intensity(
+    wavelength: float, aperture: float, radii: np.ndarray, depths: np.ndarray
+) -> np.ndarray:
+    """(depths, radii) for unpolarised light, by the integrals of Richards and Wolf (1959)."""
+    from scipy import special
+
+    wave = 2 * np.pi / wavelength  # in the medium
+    phase = wave * (radii[-1] * np.sin(aperture) + depths[-1] * (1 - np.cos(aperture)))
+    nodes, weights = special.roots_legendre(int(phase / 2) + 24)
+    sin, cos = np.sin(aperture * (nodes + 1) / 2), np.cos(aperture * (nodes + 1) / 2)
+    defocus = np.exp(1j * wave * np.outer(depths, cos)) * weights * np.sqrt(cos) * sin
+    across = wave * np.outer(sin, radii)
+    return sum(
+        count * np.square(np.abs((defocus * factor) @ special.jv(order, across)))
+        for order, (count, factor) in enumerate([(1, 1 + cos), (2, sin), (1, 1 - cos)])
+    )
 
 
 def _through_pinhole(profile: np.ndarray, radii: np.ndarray, opening: float) -> np.ndarray:

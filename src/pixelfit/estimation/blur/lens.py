@@ -92,7 +92,9 @@ def _ring_spectrum(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarra
     return np.bincount(ring, frequency[inside]) / counts, typical, np.minimum(counts / 6, 40)
 
 
-def _spectral_cost(lens: Lens, frequency: np.ndarray, power: np.ndarray, counts: np.ndarray) -> float:
+def _spectral_cost(
+    lens: Lens, frequency: np.ndarray, power: np.ndarray, counts: np.ndarray
+) -> float:
     """The misfit in nats of a smooth spectrum seen through the lens, plus white noise."""
     gain = np.square(lens.gain(frequency))
     # A ring has a width, and no lens is perfect.

@@ -25,7 +25,7 @@ def cleaned(psf: np.ndarray) -> tuple[np.ndarray, float, float] | None:
     background = float(np.median(rim))
     bends = np.concatenate([np.diff(each, 2) for each in rims], axis=1)
     noise = min(_spread(bends) / 6**0.5, _asymmetry(psf))
-    is_flat = MAD_TO_STD * np.median(np.abs(rim - background)) <= 2.5 * noise
+    is_flat = MAD_TO_STD * np.median(np.abs(rim - background)) <= 2.5 * noise + 1e-4 * np.ptp(psf)
     stands_out = psf.max() - background > max(_STANDS_OUT * noise, 0.1 * abs(background))
     matters = (abs(background) + noise) * psf.size > _MATTERS * np.abs(psf - background).sum()
     # Shapes with a hard rim, such as a box or a trail, have no slopes that run out into it.

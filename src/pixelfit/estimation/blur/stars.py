@@ -13,8 +13,8 @@ _BRIGHT = 12.0  # times the scatter of the background
 _FEWEST, _MOST = 3, 150
 _WIDEST = (40, 14, 14)  # full widths at half maximum along Z, Y and X: larger things are objects
 _SAME_SIZE = 1.3
-_MISFIT = 0.12  # of a star's light, beyond its noise
-_AGREEING = 0.5  # the share of the sources that must have the common shape
+_MISFIT = 0.17  # of a star's light, beyond its noise
+_AGREEING = 0.4  # the share of the sources that must have the common shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +63,11 @@ def psf_from_stars(
     offsets = np.ix_(*(np.arange(-r, r + 1) / w for r, w in zip(radius, widths, strict=True)))
     distance = np.sqrt(sum(np.square(offset) for offset in offsets))
     shapes, noise = _normalised(cutouts, distance, np.array([star.scatter for star in stars]))
-    core = shapes[:, distance <= 1.2]
+    # Pixels are too coarse to show a narrow star's finest detail alike wherever it falls.
+    core = gaussian_blur(shapes.filled(0), 0.7 * (radius > 0))
+    core = np.ma.MaskedArray(core, shapes.mask)[:, distance <= 1.2]
     typical = np.ma.median(core, axis=0)
-    misfit = np.square(core - typical).mean(axis=1) - 1.5 * noise**2
+    misfit = np.square(core - typical).mean(axis=1) - 0.5 * noise**2
     alike = (misfit < _MISFIT**2 * np.square(typical).mean()).filled(False)
     if alike.sum() < needed:
         return None
@@ -93,7 +95,9 @@ def _sources(field: np.ndarray, usable: np.ndarray, most: int) -> tuple[list[_So
         if np.any(extent > _WIDEST):
             wide += 1
             continue
-        at_border = (inside.min(axis=0) + first == 0) | (inside.max(axis=0) + first + 1 == field.shape)
+        at_border = (inside.min(axis=0) + first == 0) | (
+            inside.max(axis=0) + first + 1 == field.shape
+        )
         # The slopes below half maximum hold most of what is known of the centre.
         light = np.maximum(part - 0.15 * field[*place], 0) * dilated(half, 2 * deep)
         is_hot_pixel = light.max() > 0.8 * light.sum()
@@ -108,7 +112,7 @@ def _sources(field: np.ndarray, usable: np.ndarray, most: int) -> tuple[list[_So
 
 def _background(field: np.ndarray) -> np.ndarray:
     """The median of the surroundings, all slices together."""
-    step = max(_WIDEST[1] // 2, 1)
+    step = _WIDEST[1] // 2
     coarse = ndimage.median_filter(np.median(field[:, ::step, ::step], axis=0), 7, mode="mirror")
     plane = coarse.repeat(step, 0).repeat(step, 1)[: field.shape[1], : field.shape[2]]
     return gaussian_blur(plane[None], (step, step))
