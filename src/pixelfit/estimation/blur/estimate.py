@@ -12,7 +12,7 @@ from .blind import blur_from_edges
 from .measured import MAD_TO_STD
 from .stars import psf_from_stars
 
-# The share of its effect that an estimate gets wrong: see benchmarks/deblurring.py.
+# The share of its effect that an estimate typically gets wrong.
 _DOUBTS = {"stars": 0.1, "defocus": 0.15, "soft focus": 0.25, "shake": 0.25, "none": 0.0}
 _FULL_WIDTH = 2.355  # of a Gaussian at half maximum, in standard deviations
 
