@@ -17,12 +17,14 @@ if TYPE_CHECKING:
     from .methods.kernel.settings import Steering as Steering
     from .methods.patch.method import Patch as Patch
     from .observation.noise import NoiseModel as NoiseModel
+    from .observation.optics import Optics as Optics
     from .report.explain import explain as explain
     from .tasks.derivatives import derivatives as derivatives
     from .tasks.frames import interpolate_frames as interpolate_frames
     from .tasks.restore import deblur as deblur
     from .tasks.restore import denoise as denoise
     from .tasks.restore import estimate_noise as estimate_noise
+    from .tasks.restore import estimate_psf as estimate_psf
     from .tasks.restore import fill as fill
     from .tasks.restore import upscale as upscale
     from .tasks.surface import fit_surface as fit_surface
@@ -35,6 +37,7 @@ _HOMES = {
     "GPR": "methods.gp.upscaler",
     "GaussianProcess": "methods.gp.exact",
     "NoiseModel": "observation.noise",
+    "Optics": "observation.optics",
     "Patch": "methods.patch.method",
     "Raster": "formats",
     "Steering": "methods.kernel.settings",
@@ -42,6 +45,7 @@ _HOMES = {
     "denoise": "tasks.restore",
     "derivatives": "tasks.derivatives",
     "estimate_noise": "tasks.restore",
+    "estimate_psf": "tasks.restore",
     "explain": "report.explain",
     "fill": "tasks.restore",
     "fit_surface": "tasks.surface",

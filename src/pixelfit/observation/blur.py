@@ -7,7 +7,7 @@ import numpy as np
 
 from ..runtime.fourier import Transform
 from .operator import Operator
-from .psf import transfer
+from .psf import resampled, transfer
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,13 @@ class Blur(Operator):
         return tuple(side // 2 for side in self.psf.shape)
 
     margin = reach
+
+    def enlarged(self, scales: Iterable[float]) -> "Blur":
+        """The same blur, on pixels that are so many times smaller."""
+        steps = [1 / scale for scale in scales]
+        own = self.colours
+        colours = None if own is None else np.array([resampled(psf, steps) for psf in own])
+        return Blur(resampled(self.psf, steps), self.doubt, colours)
 
     def forward(self, scene: np.ndarray) -> np.ndarray:
         transform = self.transform(scene.shape[1:])

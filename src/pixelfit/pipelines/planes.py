@@ -14,9 +14,9 @@ from ..execution.layout import Layout
 from ..execution.plan import Plan
 from ..execution.source import Source
 from ..execution.tiles import Tiles
+from ..observation.blur import Blur
 from ..observation.operator import IDENTITY
 from ..observation.sampling import Axis, Sampling
-from ..tasks import checks
 from ..tasks.planning import prepare
 from ..tasks.request import Request
 
@@ -96,11 +96,8 @@ class PlaneTask:
                 missing = np.logical_or.reduceat(missing, range(0, missing.shape[axis], step), axis)
         return missing
 
-    def _reduced_psf(self, psf: Any) -> np.ndarray:
-        full = checks.point_spread(psf, Layout.of(self.shape, None), self.shape)
-        full = np.pad(full, [(0, 0), *((4 * (step - 1),) * 2 for step in self.steps)])
-        axes = [Axis(1, 1, 1, 0)]
-        for side, step in zip(full.shape[1:], self.steps, strict=True):
-            radius = side // 2 // step
-            axes.append(Axis(2 * radius + 1, side, step, side // 2 - radius * step))
-        return Sampling("bicubic", tuple(axes)).forward(full)[0]
+    def _reduced_psf(self, psf: Any) -> Any:
+        """A blur, or a Gaussian's sigmas, in this plane's samples."""
+        if isinstance(psf, Blur):
+            return psf.enlarged((1, *np.divide(1, self.steps)))
+        return tuple(np.divide(psf, self.steps))

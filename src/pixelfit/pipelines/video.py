@@ -21,6 +21,7 @@ from ..runtime.threads import threads
 from ..tasks import checks
 from ..tasks.containers.raster import bare_request
 from ..tasks.frames import retimed
+from ..tasks.psf import blur_of
 from ..tasks.request import Request
 from .planes import PlaneTask
 from .routes import is_video
@@ -50,6 +51,10 @@ def restore(task: FileTask, route: Route) -> None:
         raise ValueError(f"{source} has no gaps of its own; mark them with --mask")
     clip, bursts = survey(source)
     request = _as_stored(clip, replace(request.loaded(read), return_std=std is not None))
+    if request.psf is not None:
+        frames = np.concatenate([_stacked(burst, 0) for burst in bursts.values()], axis=1)
+        blur = blur_of(frames, Request("deblur", psf=request.psf, channel_axis=0, time_axis=1))
+        request = replace(request, psf=request.psf if np.ndim(request.psf) == 1 else blur)
     result, lossless, overwrite = _enlarged(clip, request.scale), task.lossless, task.overwrite
     tasks = _plane_tasks(clip, result.shape, request)
     announce_compiling()

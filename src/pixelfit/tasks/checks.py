@@ -118,13 +118,19 @@ def beside(name: str, array: Any, shape: tuple[int, ...], layout: Layout) -> Any
     )
 
 
-def point_spread(value: Any, layout: Layout, shape: Sequence[int]) -> np.ndarray:
-    """A (Z, Y, X) function with odd sides that sums to 1, from an array or a Gaussian's sigma."""
+def point_spread(
+    value: Any, layout: Layout, shape: Sequence[int], scales: Sequence[float] = (1, 1, 1)
+) -> np.ndarray:
+    """A (Z, Y, X) function with odd sides that sums to 1, from an array or a Gaussian's sigma.
+
+    A sigma is in pixels that are `scales` times as large as the function's.
+    """
     psf = real_array("psf", value).astype(float)
     if psf.ndim < 2:
         sigmas = per_axis("psf", psf, layout)[-layout.spatial_axes :]
         if max(sigmas) > 100:
             raise ValueError(f"a psf's sigma is in pixels and at most 100, not {max(sigmas):g}")
+        sigmas = tuple(np.multiply(sigmas, scales[-len(sigmas) :]))
         _check_width(2 * np.ceil(4 * np.array(sigmas)) + 1, shape)
         offsets = np.ix_(*(np.arange(-np.ceil(4 * s), np.ceil(4 * s) + 1) / s for s in sigmas))
         psf = np.exp(-0.5 * sum(offset**2 for offset in offsets))

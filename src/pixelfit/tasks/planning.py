@@ -5,10 +5,12 @@ from typing import Any, get_args
 
 import numpy as np
 
+from ..execution.executor import Executor
 from ..execution.layout import Layout
 from ..execution.plan import Plan
 from ..execution.rounding import storable
 from ..execution.source import Source
+from ..execution.tiles import Tiles
 from ..methods.base import Effort
 from ..observation.blur import Blur
 from ..observation.noise import NoiseModel
@@ -62,6 +64,14 @@ def prepare(pixels: Any, request: Request) -> tuple[Plan, Source]:
     return plan, source
 
 
+def executor_for(plan: Plan, source: Source) -> Executor:
+    if not source.is_lazy:
+        return Tiles(plan.layout)
+    from ..execution.chunks import Chunks
+
+    return Chunks()
+
+
 def _classes(request: Request) -> bool:
     if request.classes not in (None, False, True):
         raise ValueError(f"classes must be True, False or None, not {request.classes!r}")
@@ -94,9 +104,15 @@ def _operator(request: Request, shape: tuple[int, ...], layout: Layout) -> Opera
         operator @= _sampling(
             shape, checks.per_axis("scale", request.scale, layout), request.sampling
         )
-    if request.psf is not None:
-        operator @= Blur(checks.point_spread(request.psf, layout, shape))
-    return operator
+    if (blur := request.psf) is None:
+        return operator
+    # The blur is given in the input's pixels, and acts on the result's.
+    sampling = Sampling.within(operator, shape)
+    if isinstance(blur, Blur):
+        blur = blur.enlarged(sampling.scales)
+    else:
+        blur = Blur(checks.point_spread(blur, layout, sampling.shape, sampling.scales))
+    return operator if blur.psf.size == 1 else operator @ blur
 
 
 def _sampling(shape: tuple[int, ...], scales: tuple[float, ...], kind: str) -> Sampling:

@@ -1,20 +1,25 @@
 """The public tasks on images, volumes and video."""
 
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ..execution.job import Observer
-from ..execution.layout import AxisChoice
+from ..execution.layout import AxisChoice, Layout
 from ..execution.survey import survey
 from ..methods.base import Effort
 from ..observation.noise import NoiseModel
+from ..observation.optics import Optics
 from ..observation.sampling import Kind
 from ..runtime.progress import Progress
 from .containers import unwrap
-from .planning import prepare
+from .planning import executor_for, prepare
+from .psf import blur_of
 from .request import BoundsChoice, MethodChoice, NoiseChoice, PerAxis, Request
-from .running import executor_for, run
+from .running import run
+
+PsfChoice = Literal["auto"] | ArrayLike | Optics
 
 _SHARED = """
     Other Parameters
@@ -46,6 +51,7 @@ def upscale(
     scale: PerAxis,
     *,
     sampling: Kind = "auto",
+    psf: PsfChoice | None = None,
     keep_flux: bool = False,
     method: MethodChoice = "patch",
     effort: Effort = "balanced",
@@ -66,7 +72,8 @@ def upscale(
 
     `sampling` says how the input was made. "bicubic" and "area" keep the outer edges in place, as
     does "auto"; "decimate" means `input = output[::scale, ::scale]`. `keep_flux` keeps sums
-    rather than levels. Gaps stay gaps.
+    rather than levels. `psf` is a blur before the sampling, as for `deblur` and in the input's
+    pixels, which is undone too. Gaps stay gaps.
 
     >>> import numpy as np, pixelfit as pf
     >>> pf.upscale(np.eye(20), (2, 1.5)).shape
@@ -140,7 +147,7 @@ def fill(
 
 def deblur(
     image: Any,
-    psf: ArrayLike,
+    psf: PsfChoice = "auto",
     *,
     method: MethodChoice = "patch",
     effort: Effort = "balanced",
@@ -157,7 +164,10 @@ def deblur(
     workers: int | None = None,
     progress: bool | Progress = False,
 ) -> Any:
-    """Undo a convolution with `psf`: an array, or a Gaussian's sigma in pixels. Gaps stay gaps.
+    """Undo a convolution with the point-spread function `psf`. Gaps stay gaps.
+
+    `psf` is an array or image, a Gaussian's sigma in pixels, or `Optics`. "auto" estimates it, as
+    `estimate_psf` does.
 
     >>> import numpy as np, pixelfit as pf
     >>> from scipy.ndimage import gaussian_filter
@@ -166,8 +176,23 @@ def deblur(
     True
     """
     if psf is None:
-        raise TypeError("psf must be an array or a Gaussian's sigma in pixels, not None")
+        raise TypeError('psf must be "auto", an array, a Gaussian\'s sigma or Optics, not None')
     return _restore("deblur", **locals())
+
+
+def estimate_psf(
+    image: Any, *, channel_axis: AxisChoice = "auto", time_axis: AxisChoice = "auto"
+) -> np.ndarray:
+    """The image's point-spread function, as an array that sums to 1, which `psf=` accepts.
+
+    It comes from stars or beads, else from the optics that the file states, else from edges.
+    A sharp image gives one pixel.
+    """
+    request = Request("deblur", psf="auto", channel_axis=channel_axis, time_axis=time_axis)
+    bare = unwrap(image, request)
+    layout = Layout.of(np.shape(bare.pixels), bare.request.channel_axis, bare.request.time_axis)
+    psf = blur_of(image, request).psf
+    return psf.reshape(psf.shape[-layout.spatial_axes :])
 
 
 def estimate_noise(

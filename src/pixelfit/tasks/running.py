@@ -5,28 +5,20 @@ from typing import Any
 
 from ..execution import restoring
 from ..execution.executor import Executor
-from ..execution.plan import Plan
-from ..execution.source import Source, require_known
-from ..execution.tiles import Tiles
+from ..execution.source import require_known
 from ..runtime.progress import reporting
 from ..runtime.threads import threads
 from . import checks
 from .containers import unwrap
-from .planning import prepare
+from .planning import executor_for, prepare
+from .psf import settled
 from .request import Request
 
 
 def run(image: Any, request: Request, executor: Executor | None = None) -> list[Any]:
     """The result or its draws, then any standard error, as the kind of thing that the image is."""
+    request = settled(image, request, executor)
     return unwrap(image, request).restored(partial(_run_on_array, executor))
-
-
-def executor_for(plan: Plan, source: Source) -> Executor:
-    if not source.is_lazy:
-        return Tiles(plan.layout)
-    from ..execution.chunks import Chunks
-
-    return Chunks()
 
 
 def _run_on_array(executor: Executor | None, pixels: Any, request: Request) -> list[Any]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..observation.blur import Blur
 from ..observation.model import SPREAD, Observation
 from ..runtime.threads import parallel_map
 from .clues import WIDE, Evidence, local_mean
@@ -45,7 +46,7 @@ class ErrorModel:
             if observation.is_direct:
                 variance = np.maximum(variance, around.at_spots) * (around.noise > 0)
             else:
-                variance += around.grain
+                variance += around.grain + _of_estimated_blur(observation, estimate)
             variance += np.minimum(around.unrehearsed, _UNRELATED)
         if observation.known is not None:
             inside = self.gaps.variance(around.of_gaps(self.typical_slope))
@@ -56,6 +57,14 @@ class ErrorModel:
                 inside += (deep - inside) / (1 + np.square(support / _HANDOVER))
             variance = np.where(around.known, variance, np.maximum(variance, inside))
         return np.sqrt(variance)
+
+
+def _of_estimated_blur(observation: Observation, estimate: np.ndarray) -> np.ndarray | float:
+    """A blur that is somewhat wrong is undone too much or too little, by a share of its effect."""
+    if (blur := Blur.within(observation.operator)) is None or not blur.doubt:
+        return 0.0
+    effect = estimate - blur.forward(blur.extend(estimate))
+    return np.float32(blur.doubt**2) * local_mean(np.square(effect), observation, 1.5)
 
 
 def calibrate(
