@@ -36,17 +36,48 @@ MaxDistance = Annotated[
     float | None, Option(min=0, metavar="PIXELS", help="Leave gaps further than this from data.")
 ]
 Psf = Annotated[
-    str,
-    Option(metavar="FILE|SIGMA", help="The blur: an image of it, or a Gaussian's sigma in pixels."),
+    str | None,
+    Option(
+        metavar="auto|FILE|SIGMA",
+        help="The blur: estimated, an image of it, or a Gaussian's sigma in pixels.",
+    ),
+]
+SavePsf = Annotated[
+    Path | None, Option(metavar="FILE", help="Also write the point-spread function that was used.")
+]
+Aperture = Annotated[
+    float | None, Option("--na", help="Compute a microscope's blur, for this numerical aperture.")
+]
+Wavelength = Annotated[
+    str | None,
+    Option(metavar="NM", help="Of the emitted light: one, or one a channel."),
+]
+Confocal = Annotated[
+    bool | None,
+    Option(
+        "--confocal/--wide-field",
+        help="The kind of microscope. [default: as the file says, or wide-field]",
+        show_default=False,
+    ),
+]
+Spacing = Annotated[
+    str | None,
+    Option(metavar="S|Y,X|Z,Y,X", help="The voxel size in micrometres. [default: the file's]"),
 ]
 
 
 @restoring
 def upscale(
-    scale: Scale = "2", sampling: Sampling = SamplingName.auto, keep_flux: KeepFlux = False
+    scale: Scale = "2",
+    sampling: Sampling = SamplingName.auto,
+    keep_flux: KeepFlux = False,
+    psf: Psf = None,
 ) -> Keywords:
     """Enlarge images, volumes or video."""
-    return locals() | {"scale": _per_axis("--scale", checked_numbers("--scale", scale, 1, 1000))}
+    return locals() | {
+        "scale": _per_axis("--scale", checked_numbers("--scale", scale, 1, 1000)),
+        "psf": _psf(psf),
+    }
 
 
 @restoring
@@ -64,9 +95,31 @@ def fill(
 
 
 @restoring
-def deblur(psf: Psf) -> Keywords:
-    """Undo a known blur."""
-    return {"psf": _per_axis("--psf", numbers_or_file("--psf", psf, 0.01))}
+def deblur(
+    psf: Psf = "auto",
+    save_psf: SavePsf = None,
+    na: Aperture = None,
+    wavelength: Wavelength = None,
+    confocal: Confocal = None,
+    spacing: Spacing = None,
+) -> Keywords:
+    """Undo a blur, which is estimated unless --psf or --na gives it."""
+    blur = _psf(psf)
+    if (na, wavelength, confocal) != (None, None, None):
+        if blur != "auto":
+            raise BadParameter("give a psf or a microscope, not both", param_hint="--psf")
+        from ..observation.optics import Optics
+
+        light = None if wavelength is None else checked_numbers("--wavelength", wavelength, 0)
+        blur = Optics(na, light, confocal=confocal)
+    steps = spacing and _per_axis("--spacing", checked_numbers("--spacing", spacing, 0))
+    return {"psf": blur, "save_psf": save_psf, "spacing": steps}
+
+
+def _psf(text: str | None) -> Any:
+    if text is None or text.lower() == "auto":
+        return text and "auto"
+    return _per_axis("--psf", numbers_or_file("--psf", text, 0.01))
 
 
 def _per_axis(option: str, value: Any) -> Any:

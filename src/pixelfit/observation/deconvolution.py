@@ -96,7 +96,7 @@ class Deconvolution:
     def __call__(
         self, estimate: np.ndarray, softness: np.ndarray, bounds: Sequence[np.ndarray], steps: int
     ) -> np.ndarray:
-        """Towards the x within `bounds` of least weights |samples - A x|^2 + softness |x - estimate|^2."""
+        """Steps towards the least weights (samples - A x)^2 + softness (x - estimate)^2."""
         pull, transform = softness / (softness + self.tie), self.transform
 
         def bounded() -> np.ndarray:

@@ -9,11 +9,14 @@ import numpy as np
 from ..formats import Raster, check_writable, companions, read
 from ..formats.atomic import replacing
 from ..formats.files import writing
+from ..observation.blur import Blur
 from ..runtime.nodata import gaps_of
 from ..runtime.progress import announce_compiling
+from ..tasks.psf import blur_of, settled
 from ..tasks.request import Request
 from ..tasks.restore import estimate_noise
 from ..tasks.running import run
+from .blur import save_psf
 from .outputs import check_results
 from .series import read_source
 from .task import FileTask, Route
@@ -30,16 +33,20 @@ def restore(task: FileTask, route: Route) -> None:
     request = replace(task.request.loaded(read), return_std=bool(route.std or route.report))
     check_results(route, image, request, check_writable)
     announce_compiling()
-    result, *std = run(image, request)
+    exact = settled(image, request)
+    blur = None if exact.psf is None else blur_of(image, exact)
+    result, *std = run(image, exact)
     if request.task == "fill":
         _count_gaps(request, image, result)
     with ExitStack() as drafts:  # no file lands unless all were written
         drafts.enter_context(writing(route.output, result, task.overwrite))
         if route.std:
             drafts.enter_context(writing(route.std, std[0], task.overwrite))
+        if blur is not None:
+            save_psf(drafts, task, route, blur, image)
         if route.report:
             draft = drafts.enter_context(replacing(route.report, task.overwrite))
-            draft.write_bytes(_report(task, route, request, image, result, std[0]))
+            draft.write_bytes(_report(task, route, request, image, result, std[0], blur))
 
 
 def _count_gaps(request: Request, image: Raster, result: Raster) -> None:
@@ -51,7 +58,13 @@ def _count_gaps(request: Request, image: Raster, result: Raster) -> None:
 
 
 def _report(
-    task: FileTask, route: Route, request: Request, image: Raster, result: Raster, std: Raster
+    task: FileTask,
+    route: Route,
+    request: Request,
+    image: Raster,
+    result: Raster,
+    std: Raster,
+    blur: Blur | None,
 ) -> bytes:
     from ..report.section import View
     from ..report.task_page import task_page
@@ -60,7 +73,8 @@ def _report(
         missing = companions.mask(request.missing, image)
         image = replace(image, pixels=np.ma.masked_where(missing, image.pixels))
     notes, view = [f"Noise: {_noise_used(request, image)}."], View(task.at, task.size)
-    return task_page(route.source.name, request, image, result, std, view, notes).html()
+    psf = None if blur is None or blur.psf.size == 1 else blur.psf[0 if len(blur.psf) == 1 else ...]
+    return task_page(route.source.name, request, image, result, std, view, notes, psf).html()
 
 
 def _noise_used(request: Request, image: Raster) -> str:

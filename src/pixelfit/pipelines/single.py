@@ -10,6 +10,7 @@ from ..formats.images.dicom.folder import EACH
 from ..formats.registry import named_format
 from ..formats.stream.stores import is_store, names_store
 from ..runtime.extras import require
+from .blur import check_psf_file
 from .outputs import check_outputs
 from .routes import is_video
 from .task import FileTask, Route
@@ -23,6 +24,7 @@ _LIBRARIES = ("dask", "locket", "zarr")
 def restore_file(task: FileTask, route: Route) -> None:
     """Each way imports its own libraries, which the others may lack."""
     route.source.stat()  # a missing input is the first thing to say
+    check_psf_file(route)
     video = is_video(route.source) or is_video(route.output)
     for part in route.parts if EACH in route.output.name else [route]:
         inputs = [part.source, *task.request.paths.values()]

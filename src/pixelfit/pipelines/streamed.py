@@ -18,7 +18,9 @@ from ..runtime.nodata import specimen, with_nodata
 from ..runtime.progress import announce_compiling
 from ..tasks import checks
 from ..tasks.containers.raster import moves_of
+from ..tasks.psf import blur_of, settled
 from ..tasks.running import run
+from .blur import save_psf
 from .outputs import check_results
 from .staging import Staging
 from .task import FileTask, Route
@@ -42,12 +44,15 @@ def restore(task: FileTask, route: Route) -> None:
             request = replace(request, psf=replace(psf, pixels=psf.pixels.compute()))
         check_results(route, image, request, check_holds)
         announce_compiling()
+        request = settled(image, request, staging)
+        if route.save_psf:
+            save_psf(stack, task, route, blur_of(image, request), image)
         headers = run(image, request, staging)
         gaps = np.ma.isMaskedArray(specimen(image.pixels)) and not request.closes_gaps
         if gaps and image.nodata is None and headers[0].dtype.kind != "f":  # they were in a mask
             headers[0] = replace(headers[0], nodata=np.iinfo(headers[0].dtype).min)
         saved = staging.save("restoring", [with_nodata(h.pixels, h.nodata) for h in headers])
-        for path, header, pieces in zip(route.targets, headers, saved, strict=True):
+        for path, header, pieces in zip(route.results, headers, saved, strict=True):
             result = Result(header, moves_of(image, request), pieces)
             stack.enter_context(writing(path, result, staging, folder, overwrite))
 

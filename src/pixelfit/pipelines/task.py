@@ -24,6 +24,7 @@ class Route:
     output: Path
     std: Path | None = None
     report: Path | None = None
+    save_psf: Path | None = None
     slices: tuple[tuple["Route", ...], ...] = ()  # of a DICOM series, by time and then by position
 
     @property
@@ -33,4 +34,9 @@ class Route:
 
     @property
     def targets(self) -> list[Path]:
-        return [path for path in (self.output, self.std, self.report) if path is not None]
+        return [*self.results, *(path for path in (self.report, self.save_psf) if path is not None)]
+
+    @property
+    def results(self) -> list[Path]:
+        """The targets that have the image's own form."""
+        return [path for path in (self.output, self.std) if path is not None]

@@ -16,6 +16,7 @@ from ..formats.video.planes import PlaneFormat, Planes
 from ..formats.video.reading import Clip, Frame, survey
 from ..formats.video.writing import container_for, writing
 from ..motion.tweening import CONTEXT
+from ..observation.blur import Blur
 from ..runtime.progress import announce_compiling, is_watched, reporting
 from ..runtime.threads import threads
 from ..tasks import checks
@@ -23,6 +24,7 @@ from ..tasks.containers.raster import bare_request
 from ..tasks.frames import retimed
 from ..tasks.psf import blur_of
 from ..tasks.request import Request
+from .blur import save_psf
 from .planes import PlaneTask
 from .routes import is_video
 from .task import FileTask, Route
@@ -43,7 +45,7 @@ def restore(task: FileTask, route: Route) -> None:
     source, output, std, request = route.source, route.output, route.std, task.request
     if not is_video(source):
         raise ValueError(f"{output}: only a video can be written as one, and {source} is not")
-    for path in route.targets:
+    for path in route.results:
         container_for(path)
     if request.keep_flux:
         raise ValueError("--keep-flux is for counts, and a video holds levels")
@@ -51,15 +53,24 @@ def restore(task: FileTask, route: Route) -> None:
         raise ValueError(f"{source} has no gaps of its own; mark them with --mask")
     clip, bursts = survey(source)
     request = _as_stored(clip, replace(request.loaded(read), return_std=std is not None))
+    blur = None
     if request.psf is not None:
         frames = np.concatenate([_stacked(burst, 0) for burst in bursts.values()], axis=1)
-        blur = blur_of(frames, Request("deblur", psf=request.psf, channel_axis=0, time_axis=1))
+        blur = blur_of(
+            frames,
+            Request(
+                "deblur", psf=request.psf, spacing=task.request.spacing, channel_axis=0, time_axis=1
+            ),
+        )
         request = replace(request, psf=request.psf if np.ndim(request.psf) == 1 else blur)
     result, lossless, overwrite = _enlarged(clip, request.scale), task.lossless, task.overwrite
     tasks = _plane_tasks(clip, result.shape, request)
     announce_compiling()
     with ExitStack() as stack:
         write = stack.enter_context(writing(output, result, lossless=lossless, overwrite=overwrite))
+        if blur is not None:
+            shown = clip.as_stored(clip.as_stored(clip.as_stored(blur.psf)))  # four make a circle
+            save_psf(stack, task, route, Blur(shown), Raster(shown[0]))
         write_std = None if std is None else _std_writer(stack, std, result, overwrite)
         stack.enter_context(threads(checks.workers(request.workers)))
         tasks = [

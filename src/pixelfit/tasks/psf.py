@@ -60,13 +60,6 @@ def blur_of(image: Any, request: Request, executor: Executor | None = None) -> B
     return _given(bare.request.psf, steps, plan)
 
 
-def as_raster(blur: Blur, image: Raster) -> Raster:
-    """The function as a file holds it, with the image's pixel size."""
-    axes = image.spatial_axes
-    pixels = blur.psf.reshape(blur.psf.shape[-len(axes) :]).astype(np.float32)
-    return Raster(pixels, axes, spacing=image.spacing, unit=image.unit)
-
-
 def _given(value: Any, steps: list[float] | None, plan: Plan) -> Blur:
     from ..estimation.blur.measured import cleaned
 
