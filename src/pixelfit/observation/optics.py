@@ -127,9 +127,12 @@ def _intensity(
     sin, cos = np.sin(aperture * (nodes + 1) / 2), np.cos(aperture * (nodes + 1) / 2)
     defocus = np.exp(1j * wave * np.outer(depths, cos)) * weights * np.sqrt(cos) * sin
     across = wave * np.outer(sin, radii)
-    return sum(
-        count * np.square(np.abs((defocus * factor) @ special.jv(order, across)))
-        for order, (count, factor) in enumerate([(1, 1 + cos), (2, sin), (1, 1 - cos)])
+    return np.sum(
+        [
+            count * np.square(np.abs((defocus * factor) @ special.jv(order, across)))
+            for order, (count, factor) in enumerate([(1, 1 + cos), (2, sin), (1, 1 - cos)])
+        ],
+        axis=0,
     )
 
 

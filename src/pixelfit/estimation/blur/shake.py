@@ -51,7 +51,9 @@ def kernel_from_edges(plane: np.ndarray, usable: np.ndarray, noise: float) -> np
     return kernel
 
 
-def _gradients(plane: np.ndarray, usable: np.ndarray, scale: float) -> tuple[np.ndarray, ...]:
+def _gradients(
+    plane: np.ndarray, usable: np.ndarray, scale: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The (2, y, x) gradients of the reduced plane where it has most, and which of them count."""
     if scale > 1:
         shape = [int(length / scale) for length in plane.shape]

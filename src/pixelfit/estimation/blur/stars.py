@@ -79,9 +79,9 @@ def _sources(field: np.ndarray, usable: np.ndarray, most: int) -> tuple[list[_So
     """The brightest peaks that are small and whole, and the number of those that are too wide."""
     deep = np.array(field.shape) > 1
     field = field - _background(field)
-    smooth = gaussian_blur(field, 0.8 * deep)
+    smooth = gaussian_blur(field, (0.8, 0.8, 0.8))
     spread, scatter = (MAD_TO_STD * float(np.median(np.abs(each))) for each in (smooth, field))
-    peaks = (smooth == dilated(smooth, 2 * deep)) & ~dilated(~usable, 3 * deep)
+    peaks = (smooth == dilated(smooth, (2, 2, 2))) & ~dilated(~usable, (3, 3, 3))
     places = np.argwhere(peaks & (smooth > max(_BRIGHT * spread, 1e-3 * smooth.max())))
     places = places[np.argsort(-smooth[*places.T], kind="stable")[:most]]
     sources, wide = [], 0
@@ -99,7 +99,7 @@ def _sources(field: np.ndarray, usable: np.ndarray, most: int) -> tuple[list[_So
             inside.max(axis=0) + first + 1 == field.shape
         )
         # The slopes below half maximum hold most of what is known of the centre.
-        light = np.maximum(part - 0.15 * field[*place], 0) * dilated(half, 2 * deep)
+        light = np.maximum(part - 0.15 * field[*place], 0) * dilated(half, (2, 2, 2))
         is_hot_pixel = light.max() > 0.8 * light.sum()
         if not (is_hot_pixel or np.any(at_border & deep)):
             places_lit, weights = np.argwhere(light), light[light > 0]

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...estimation.blur.background import local_floor
 from ...observation.blur import Blur
+from ...observation.bounds import Bounds
 from ...observation.deconvolution import Deconvolution
 from ...observation.model import Observation
 from ...observation.psf import widths
@@ -16,18 +17,19 @@ from .channels import Components
 from .engine import Guide, iterate
 from .recipes import Ensemble
 from .regressions import Shrinkage
+from .schedule import Schedule
 
 _WINDOW = 5.0  # pixels, over which contrast is measured
 # No function is exact. Its error acts as noise of this share of the local contrast, up to a limit
 # in typical contrasts: what is far brighter than its surroundings is held by the floor instead.
-_PSF_ERROR, _LIMIT = 0.1, 20.0
-_ERROR = 1.7, 0.354  # of a return to the data: this factor, and this power of noise over contrast
-_SOFT = 0.082
+_PSF_ERROR, _LIMIT = 0.13, 20.0
+# Empirical rules, in powers of the noise's variance over the contrast: see `_strengths`.
+_ERROR, _SOFT = (2.24, 0.42), 0.085
 _CLEAR = 25.0  # times the noise's variance, above which contrast is fit for Lucy's steps
-_LUCY, _FIRST, _STEPS = 16, 6, 3
+_LUCY, _FIRST, _STEPS = 16, 6, 3  # steps: to start, in the first return to the data, and in others
+_BLOTCH, _BLOTCH_WIDTH, _BS = 0.06, 1.8, 0.58
 _MARGIN = 6  # pixels beyond the frame that are denoised too
 _FEWEST_CLIPPED = 4
-_BLOTCH, _BLOTCH_WIDTH, _BW, _BS = 0.003, 3.0, 4.0, 0.5
 
 
 @dataclass(frozen=True)
@@ -57,71 +59,87 @@ class Deblurrer:
         """The result, from values whose gaps are filled."""
         blur = Blur.within(observation.operator)
         assert blur is not None
-        values, sampling = observation.values, observation.sampling
-        along = np.array([blur.reach[0] > 0, True, True])
-
-        contrast = _contrast(values, blur)
-        own = self._with_psf_error(np.square(observation.noise.std), contrast)
-        noise = gaussian_blur(own, 3.0 * along)
-        weights = noise / own if observation.known is None else noise / own * observation.known
-        clipped, growth = _clipped(values), float(np.prod(sampling.scales))
-        typical = self._with_psf_error(np.float32(self.noise), np.float32(self.contrast))
-        typical_softness = _strengths(typical * growth, typical * growth, self.contrast)[1]
-        data = Deconvolution(blur, sampling, values, weights, clipped, float(typical_softness))
-        del own
-
-        def on_frame(samples: np.ndarray) -> np.ndarray:
-            return gaussian_blur(sampling.replicate(samples), np.subtract(sampling.scales, 1))
-
-        image = values
+        sampling, smooth = observation.sampling, _Smoother(blur)
+        data, noise, contrast = self._data_term(observation, blur)
+        image = observation.values
         if not sampling.is_identity:
-            image = sampling.correct(sampling.interpolate(values), values)
-        noise, contrast = on_frame(noise) * np.float32(growth), on_frame(contrast)
-        spread = observation.noise.std
-        spread = spread if spread[0].size == 1 else on_frame(spread)
-        floor, ceiling = local_floor(image, spread, widths(blur.psf)), np.float32(np.inf)
-        if observation.bounds is not None:
-            floor, ceiling = np.maximum(floor, observation.bounds.low), observation.bounds.high
-            if clipped.any():  # the sensor's limit is not the scene's
-                ceiling = np.float32(np.inf)
-        bounds = data.on_grid(floor), ceiling
+            image = sampling.correct(sampling.interpolate(image), image)
+        bounds = _bounds(observation, image, blur, data)
 
         scene = data.on_grid(image)
-        gathered = data.lucy(image, gaussian_blur(scene, 3.0 * along), bounds[0], _LUCY)
+        gathered = data.lucy(image, smooth(scene, 3), bounds.low, _LUCY)
         scene += data.on_grid(contrast / (contrast + _CLEAR * noise)) * (gathered - scene)
-        error, softness = map(
-            data.on_grid, _strengths(noise, noise.mean(axis=0, keepdims=True), contrast)
-        )
+        shared = noise.mean(axis=0, keepdims=True)
+        error, softness = map(data.on_grid, _strengths(noise, shared, contrast))
         inner = data.around(np.minimum(blur.reach, _MARGIN).tolist())
-        blotch = np.float32(_BLOTCH) * data.on_grid(noise.mean(axis=0, keepdims=True))[inner]
-        del gathered, floor, noise, contrast
+        blotch = np.float32(_BLOTCH) * data.on_grid(shared)[inner]
         first = components.forward(np.ascontiguousarray(scene[inner]))
-        regression = Shrinkage(np.broadcast_to(error[inner], first.shape))
+        regression = Shrinkage(np.broadcast_to(error[inner].copy(), first.shape))
+        del gathered, noise, contrast, shared, error  # a stack's grid is large
 
-        def restored(schedule: Ensemble) -> np.ndarray:
-            latest, steps = scene, _FIRST
+        def restored(schedule: Schedule) -> np.ndarray:
+            latest = scene
             data.start(scene)
 
             def return_to_data(denoised: np.ndarray, keep: float) -> np.ndarray:
-                nonlocal latest, steps
-                if steps == _STEPS:
-                    denoised = _without_blotches(denoised, blotch, along)
-                estimate = gaussian_blur(latest, 1.0 * along)
-                estimate = estimate.copy() if estimate is latest else estimate
-                estimate[inner] = components.backward(denoised)
-                latest, steps = data(estimate, softness / np.float32(keep), bounds, steps), _STEPS
+                nonlocal latest
+                steps = _FIRST if latest is scene else _STEPS
+                estimate = smooth(latest, 1).copy()  # all the prior there is, far from the frame
+                estimate[inner] = components.backward(_without_blotches(denoised, blotch, smooth))
+                latest = data(estimate, softness / np.float32(keep), bounds, steps)
                 return components.forward(np.ascontiguousarray(latest[inner]))
 
-            return iterate(first, schedule, return_to_data, regression, guide)
+            return iterate(first, (schedule,), return_to_data, regression, guide)
 
-        results = [restored((schedule,)) for schedule in schedules]
-        scene[inner] = components.backward(sum(results[1:], results[0]) / np.float32(len(results)))
-        return np.ascontiguousarray(np.clip(scene, *bounds)[data.frame])
+        scene[inner] = components.backward(np.mean(list(map(restored, schedules)), axis=0))
+        return np.ascontiguousarray(bounds.clip(scene)[data.frame])
+
+    def _data_term(
+        self, observation: Observation, blur: Blur
+    ) -> tuple[Deconvolution, np.ndarray, np.ndarray]:
+        """The return to the data, and on the result's grid the local noise and contrast."""
+        values, known, sampling = observation.values, observation.known, observation.sampling
+        contrast, growth = _contrast(values, blur), np.float32(np.prod(sampling.scales))
+        own = self._with_psf_error(np.square(observation.noise.std), contrast)
+        noise = _Smoother(blur)(own, 3)
+        weights = noise / own if known is None else noise / own * known
+        usual = np.array(self.contrast)
+        typical = growth * self._with_psf_error(np.array(self.noise), usual)
+        softness = float(_strengths(typical, typical, usual)[1])
+        data = Deconvolution(blur, sampling, values, weights, _clipped(values), softness)
+        return data, growth * _enlarged(noise, sampling), _enlarged(contrast, sampling)
 
     def _with_psf_error(self, variance: np.ndarray, contrast: np.ndarray) -> np.ndarray:
         limit = np.float32(_LIMIT * self.contrast)
         share = np.float32(_PSF_ERROR**2) * limit / (contrast + limit) + np.float32(1e-5)
         return variance + share * contrast
+
+
+@dataclass(frozen=True)
+class _Smoother:
+    """A Gaussian blur that keeps slices or frames apart, unless the blur itself mixes them."""
+
+    blur: Blur
+
+    def __call__(self, values: np.ndarray, sigma: float) -> np.ndarray:
+        return gaussian_blur(values, (sigma if self.blur.reach[0] else 0, sigma, sigma))
+
+
+def _enlarged(field: np.ndarray, sampling: Sampling) -> np.ndarray:
+    """Without the overshoot of interpolation, which would make a variance negative."""
+    if field[0].size == 1:
+        return field
+    return gaussian_blur(sampling.replicate(field), [scale - 1 for scale in sampling.scales])
+
+
+def _bounds(observation: Observation, image: np.ndarray, blur: Blur, data: Deconvolution) -> Bounds:
+    """The observation's own, on the grid and raised to the local floor."""
+    given = observation.bounds or Bounds.of(-np.inf, np.inf, len(image))
+    noise = _enlarged(observation.noise.std, observation.sampling)
+    floor = np.maximum(local_floor(image, noise, widths(blur.psf)), given.low)
+    # The sensor's limit is not the scene's: light beyond it must be free to gather.
+    ceiling = np.where(_clipped(observation.values).any(), np.inf, given.high)
+    return Bounds(data.on_grid(floor), ceiling.astype(np.float32))
 
 
 def _contrast(values: np.ndarray, blur: Blur) -> np.ndarray:
@@ -134,7 +152,7 @@ def _contrast(values: np.ndarray, blur: Blur) -> np.ndarray:
 
 
 def _strengths(
-    noise: np.ndarray, shared: np.ndarray, contrast: np.ndarray | float
+    noise: np.ndarray, shared: np.ndarray, contrast: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The variance of what a return to the data gets wrong, and its softness: empirical rules."""
     ratio = shared / contrast
@@ -142,10 +160,10 @@ def _strengths(
     return error, noise / error * (ratio / np.float32(0.03)) ** np.float32(_SOFT)
 
 
-def _without_blotches(scene: np.ndarray, variance: np.ndarray, along: np.ndarray) -> np.ndarray:
+def _without_blotches(scene: np.ndarray, variance: np.ndarray, smooth: _Smoother) -> np.ndarray:
     """Noise that is wider than a patch hides in its mean. Where nothing else is, it can go."""
-    detail = scene - gaussian_blur(scene, _BLOTCH_WIDTH * along)
-    energy = gaussian_blur(np.square(detail), _BW * along)
+    detail = scene - smooth(scene, _BLOTCH_WIDTH)
+    energy = smooth(np.square(detail), 4)
     return scene - detail * (np.float32(_BS) * variance / (variance + energy))
 
 

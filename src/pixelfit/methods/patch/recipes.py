@@ -127,18 +127,21 @@ _QUICK_DETAIL = replace(
     response=(),
 )
 _BLUR = Schedule(
-    passes=8,
+    passes=14,
     patches=flat((5, 6), (6, 5)),
     stride=5,
     search=(1, 24, 32),
     group=16,
     reduced=16,
+    reduction=(1, 1.2, 1.2),
     rematch=2,
-    strength=(2.2, 0.154),
-    adaptivity=-0.125,
-    keep=(4.3, 0.85),
-    momentum=0.71,
-    relax=1.19,
+    strength=(2.375, 0.136),
+    adaptivity=-0.054,
+    keep=(4.0, 1.16),
+    momentum=0.77,
+    relax=1.04,
+    response=(-0.224, 0.834),
+    taper=0.3,
 )
 _MOSAIC = Schedule(
     passes=4,
