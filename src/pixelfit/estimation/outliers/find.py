@@ -9,7 +9,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...observation.gaps import smooth_guess
-from ...runtime.filters import dilated
 from .impulses import random_impulses, salt_and_pepper
 from .stars_and_lines import SOFT, is_star, without_lines
 from .surroundings import Surroundings
@@ -47,9 +46,8 @@ def _in_channel(values: np.ndarray, known: np.ndarray, limit: float, temporal: b
         known = known & ~stuck
         values = smooth_guess(values[:, None], known[:, None])[:, 0]
     around = Surroundings.of(values, known, least)
-    # On a slope or a ridge, the median itself is off by a share of the local range.
-    steepness = dilated(around.median, (1, 1)) + dilated(-around.median, (1, 1))
-    doubt = np.hypot(around.spread, 0.07 * np.maximum(steepness, around.median - around.sky))
+    # On a ridge, the median itself is off by a share of the height.
+    doubt = np.maximum(around.spread, 0.07 * (around.median - around.sky))
     clear = known & (np.abs(values - around.median) > _SIGNIFICANT * doubt)
     # Where the optics are seen to be sharp, stars are too.
     sharp = ~is_star(values, values, around, min(0.8 * limit or SOFT, SOFT))

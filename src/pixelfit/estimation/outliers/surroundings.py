@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...runtime.compile import kernel
-from ...runtime.filters import gaussian_blur
+from ...runtime.filters import dilated, gaussian_blur
 
 _RADIUS = 2
 
@@ -21,6 +21,8 @@ class Surroundings:
     def of(cls, values: np.ndarray, known: np.ndarray, least: float) -> "Surroundings":
         median = local_median(values)
         spread = 1.5 * gaussian_blur(local_median(np.abs(values - median)), (1.5, 1.5))
+        # On a steady slope each value is its own median, which says nothing of the noise.
+        spread = np.maximum(spread, 0.04 * (dilated(median, (1, 1)) + dilated(-median, (1, 1))))
         if not known.all():  # the guesses in gaps are too smooth
             spread /= np.maximum(gaussian_blur(known.astype(np.float32), (2, 2)), 0.2) ** 2
         return cls(median, local_median(values, 2), np.maximum(spread, np.float32(least)), least)

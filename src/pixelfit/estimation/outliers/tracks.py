@@ -46,7 +46,8 @@ def find_tracks(values: np.ndarray, around: Surroundings, limit: float) -> np.nd
     lines = _lines(*_crests(values, around, 1, _SIGNIFICANT), limit)
     if not lines.any():
         return lines
-    lit = values - around.sky > 3 * _noise(around)
+    darkest = -dilated(-around.sky, (3, 3))  # a track raises the sky beside it
+    lit = values - darkest > 3 * _noise(around)
     for _ in range(3):
         lines = dilated(lines, (1, 1)) & lit
     return lines
