@@ -2,6 +2,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import xarray as xr
+from rasterio import Affine
 
 import pixelfit as pf
 
@@ -108,3 +109,21 @@ def test_noise_is_estimated_band_by_band():
     values = np.random.default_rng(0).normal(size=(2, 64, 64)) * [[[1]], [[5]]]
     model = pf.estimate_noise(xr.DataArray(values, dims=("band", "y", "x")))
     assert str(model) == str(pf.estimate_noise(values, channel_axis=0))
+
+
+def test_transforms_and_resolutions_in_the_attributes_follow():
+    place = Affine(10, 0, 5e5, 0, -10, 56e5)
+    attrs = {"transform": place, "proj:transform": list(place), "res": (10, 10), "resolution": 10}
+    array = xr.DataArray(np.eye(8), dims=("y", "x"), attrs=attrs | {"proj:shape": [8, 8]})
+    finer = place * Affine.scale(0.5)
+    expected = {"transform": finer, "proj:transform": list(finer), "res": (5, 5), "resolution": 5}
+    for result in enlarged(array, return_std=True):
+        assert result.attrs == expected | {"proj:shape": [16, 16]}
+
+
+def test_every_declared_value_is_a_gap_and_amounts_keep_their_sum():
+    people = np.full((8, 8), 40.0)
+    people[0, :2] = -1, -2
+    attrs = {"_FillValue": -1.0, "missing_value": -2.0, "units": "people per pixel"}
+    result = enlarged(xr.DataArray(people, dims=("y", "x"), attrs=attrs)).values
+    assert np.all(result[:2, :4] == -1) and np.allclose(result[2:], 10)

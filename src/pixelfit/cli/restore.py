@@ -24,7 +24,14 @@ Scale = Annotated[
     str, Option("--scale", "-s", metavar="S|Y,X|Z,Y,X", help="One number enlarges Y and X.")
 ]
 Sampling = Annotated[SamplingName, Option(help="How the input was made from a finer image.")]
-KeepFlux = Annotated[bool, Option("--keep-flux", help="Keep sums rather than levels.")]
+KeepFlux = Annotated[
+    bool | None,
+    Option(
+        "--keep-flux/--no-keep-flux",
+        help="Keep sums rather than levels. The default for a unit such as Jy/pixel.",
+        show_default=False,
+    ),
+]
 Robust = Annotated[
     bool, Option("--robust", help="Also remove impulses, hot pixels and cosmic-ray hits.")
 ]
@@ -70,7 +77,7 @@ Spacing = Annotated[
 def upscale(
     scale: Scale = "2",
     sampling: Sampling = SamplingName.auto,
-    keep_flux: KeepFlux = False,
+    keep_flux: KeepFlux = None,
     psf: Psf = None,
 ) -> Keywords:
     """Enlarge images, volumes or video."""

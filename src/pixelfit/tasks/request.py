@@ -31,7 +31,7 @@ class Request:
     task: Literal["upscale", "denoise", "fill", "deblur"]
     scale: PerAxis = 1
     sampling: Kind = "auto"
-    keep_flux: bool = False
+    keep_flux: bool | None = None  # None leaves it to the unit of the values
     robust: bool = False
     missing: Any = None
     holes_only: bool = False

@@ -52,7 +52,7 @@ def upscale(
     *,
     sampling: Kind = "auto",
     psf: PsfChoice | None = None,
-    keep_flux: bool = False,
+    keep_flux: bool | None = None,
     method: MethodChoice = "patch",
     effort: Effort = "balanced",
     noise: NoiseChoice = "auto",
@@ -72,8 +72,8 @@ def upscale(
 
     `sampling` says how the input was made. "bicubic" and "area" keep the outer edges in place, as
     does "auto"; "decimate" means `input = output[::scale, ::scale]`. `keep_flux` keeps sums
-    rather than levels. `psf` is a blur before the sampling, as for `deblur` and in the input's
-    pixels, which is undone too. Gaps stay gaps.
+    rather than levels, and is the default for a unit such as Jy/pixel. `psf` is a blur before the
+    sampling, as for `deblur` and in the input's pixels, which is undone too. Gaps stay gaps.
 
     >>> import numpy as np, pixelfit as pf
     >>> pf.upscale(np.eye(20), (2, 1.5)).shape

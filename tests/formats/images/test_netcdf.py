@@ -142,3 +142,13 @@ def test_a_mask_that_starts_in_the_north_fits_data_that_start_in_the_south(
     assert north_up.transform[4] < 0 and np.array_equal(north_up.pixels, weather.heat[0])
     warm = north_up.derived((north_up.pixels > 283).astype(np.uint8))
     assert np.array_equal(companions.mask(warm, image), image.pixels > 283)
+
+
+def test_amounts_keep_their_sum_and_an_ancillary_error_follows(tmp_path, weather, enlarged):
+    weather.heat.attrs |= {"cell_methods": "area: sum", "ancillary_variables": "doubt"}
+    weather["doubt"] = xr.full_like(weather.heat, 8).drop_attrs()
+    weather.doubt.attrs["standard_name"] = "heat standard_error"
+    weather.to_netcdf(tmp_path / "a.nc", encoding={"heat": PACKED})
+    after = xr.load_dataset(enlarged(tmp_path / "a.nc"))
+    assert after.heat.sum().item() == pytest.approx(weather.heat.sum().item(), rel=1e-4)
+    assert after.doubt.shape == after.heat.shape and np.allclose(after.doubt, 2, atol=0.1)

@@ -22,3 +22,9 @@ class Container:
 
     def restored(self, restore: Restore) -> list[Any]:
         return restore(self.pixels, self.request)
+
+
+def keeps_flux(request: Request, per_pixel: bool) -> bool | None:
+    """As asked; or else if amounts within a pixel are enlarged."""
+    implied = per_pixel and request.task == "upscale" and not request.classes
+    return True if request.keep_flux is None and implied else request.keep_flux

@@ -2,34 +2,39 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from ...execution.layout import Layout
+from ...formats.cf.geometry import is_extensive, moved_attributes
+from ...formats.cf.packing import NODATA, VALID
+from ...formats.raster import Move
 from ...observation.sampling import Axis
 from ...runtime.dimensions import LONGITUDE, letter_for
 from ...runtime.nodata import carried, with_gaps, with_nodata
 from .. import checks
 from ..request import PerAxis, Request
-from .bare import Container, Restore
+from .bare import Container, Restore, keeps_flux
 
-_NODATA = ("_FillValue", "missing_value", "nodata")
 # These describe the values, and would be wrong for their standard errors.
-_OF_VALUES = {*_NODATA, "valid_range", "valid_min", "valid_max", "actual_range", "add_offset"}
+_OF_VALUES = {*NODATA, *VALID, "actual_range", "add_offset", "_Unsigned"}
 
 
 class LabelledContainer(Container):
     def __init__(self, array: xr.DataArray, request: Request) -> None:
-        self.array, self.nodata = array, _nodata(array)
+        blanks = _blanks(array)
+        self.array, self.nodata = array, next(iter(blanks), None)
         beside = {
             name: _aligned(name, value, array)
             for name in ("missing", "noise")
             if isinstance(value := getattr(request, name), xr.DataArray)
         }
         request = replace(request, **_roles(array, request), **beside)
-        super().__init__(with_gaps(array.data, self.nodata), request)
+        request = replace(request, keep_flux=keeps_flux(request, is_extensive(array.attrs)))
+        super().__init__(reduce(with_gaps, blanks, array.data), request)
 
     @property
     def spacing(self) -> PerAxis | None:
@@ -42,18 +47,20 @@ class LabelledContainer(Container):
     def restored(self, restore: Restore) -> list[Any]:
         array = self.array
         pictures, std = self.request.split(restore(self.pixels, self.request))
-        attrs, dtype = dict(array.attrs), pictures[0].dtype
+        axes, dtype = _enlarged_axes(array, self.request), pictures[0].dtype
+        attrs = moved_attributes(array.attrs, *_plane_moves(axes))
+        if self.request.keep_flux and "add_offset" in attrs:  # the data are still packed
+            attrs["add_offset"] = attrs["add_offset"] * array.size / pictures[0].size
         if (nodata := carried(self.nodata, array.dtype, dtype)) is not None:
             pictures = [with_nodata(pixels, nodata) for pixels in pictures]
             if dtype != array.dtype:
-                attrs |= {name: dtype.type(nodata) for name in _NODATA if name in attrs}
-        axes = _enlarged_axes(array, self.request)
+                attrs |= {name: dtype.type(nodata) for name in NODATA if name in attrs}
         coords = {name: _coordinate(name, c.variable, axes) for name, c in array.coords.items()}
         result = xr.DataArray(pictures[0], coords, array.dims, array.name, attrs)
         result.encoding = {k: v for k, v in array.encoding.items() if k == "grid_mapping"}
         errors = [result.copy(deep=False, data=each) for each in std]
         for each in errors:
-            each.attrs = {key: value for key, value in array.attrs.items() if key not in _OF_VALUES}
+            each.attrs = {key: value for key, value in attrs.items() if key not in _OF_VALUES}
         return [*(result.copy(deep=False, data=pixels) for pixels in pictures), *errors]
 
 
@@ -88,13 +95,10 @@ def _aligned(name: str, beside: xr.DataArray, array: xr.DataArray) -> Any:
     return beside.variable.set_dims(array.sizes).data if beside.ndim else beside.item()
 
 
-def _nodata(array: xr.DataArray) -> Any:
-    """The stored value that marks gaps, unless NaN does."""
-    for name in _NODATA:
-        value = np.asarray(array.attrs.get(name))
-        if value.size == 1 and value.dtype.kind in "iuf" and np.isfinite(value):
-            return value.item()
-    return None
+def _blanks(array: xr.DataArray) -> list[Any]:
+    """The stored values that mark gaps, unless NaN does."""
+    given = [np.ravel(array.attrs[name]) for name in NODATA if name in array.attrs]
+    return [v.item() for each in given if each.dtype.kind in "iuf" for v in each if np.isfinite(v)]
 
 
 def _enlarged_axes(array: xr.DataArray, request: Request) -> dict[Hashable, Axis]:
@@ -109,9 +113,7 @@ def _enlarged_axes(array: xr.DataArray, request: Request) -> dict[Hashable, Axis
 
 
 def _coordinate(name: Hashable, coordinate: xr.Variable, axes: dict[Hashable, Axis]) -> xr.Variable:
-    attrs = dict(coordinate.attrs)
-    if "GeoTransform" in attrs:
-        attrs["GeoTransform"] = _geotransform(attrs["GeoTransform"], axes)
+    attrs = moved_attributes(coordinate.attrs, *_plane_moves(axes))
     period = 360 if str(name).lower() in LONGITUDE else None
     for dim, axis in axes.items():
         if axis.scale != 1 and dim in coordinate.dims:
@@ -137,15 +139,12 @@ def _interpolated(
     return values.isel({dim: axis.nearest}) + step * offset
 
 
-def _geotransform(text: str, axes: dict[Hashable, Axis]) -> str:
-    """GDAL's map from the corners of (column, row) to (x, y), as rioxarray keeps it."""
+def _plane_moves(axes: dict[Hashable, Axis]) -> tuple[Move, Move]:
+    """Along X and Y, which are the last two dimensions unless their names say otherwise."""
     named = {letter_for(dim): axis for dim, axis in axes.items()}
     *_, rows, columns = axes.values()
-    pair = named.get("X", columns), named.get("Y", rows)
-    if all(axis.scale == 1 for axis in pair):
-        return text
-    matrix = np.array(text.split(), float).reshape(2, 3)
-    corner = [0.5 - (axis.origin + 0.5) / axis.scale for axis in pair]
-    matrix[:, 0] += matrix[:, 1:] @ corner
-    matrix[:, 1:] /= [axis.scale for axis in pair]
-    return " ".join(map(repr, matrix.ravel().tolist()))
+    x, y = (
+        Move(1 / a.scale, -a.origin / a.scale)
+        for a in (named.get("X", columns), named.get("Y", rows))
+    )
+    return x, y

@@ -12,8 +12,8 @@ from ...observation.sampling import Axis
 from ...runtime.nodata import carried, with_gaps, with_nodata
 from .. import checks
 from ..request import Request
-from . import alpha
-from .bare import Container, Restore
+from . import alpha, error_plane
+from .bare import Container, Restore, keeps_flux
 
 _SHARP = 1e-3  # a Gaussian's sigma that blurs nothing
 
@@ -26,14 +26,17 @@ class RasterContainer(Container):
         super().__init__(alpha.visible_colour(self.raster), bare_request(raster, request))
 
     def restored(self, restore: Restore) -> list[Any]:
-        raster, request = self.raster, self.request
+        raster, request = self.raster, error_plane.informed(self.request, self.raster)
         if alpha.is_separate(raster):
             results = alpha.restored_apart(raster, self.pixels, request, restore)
         else:
             results = restore(self.pixels, request)
         pictures, std = request.split(results)
         results = [self._wrapped(pixels) for pixels in pictures]
-        return results + [results[0].derived(each) for each in std]
+        if raster.std is not None:
+            std = [error_plane.completed(std[0], raster, request, moves_of(raster, request))]
+            results = [replace(result, std=std[0]) for result in results]
+        return results + [results[0].error_map(each) for each in std if self.request.return_std]
 
     def _wrapped(self, pixels: Any) -> Raster:
         raster, request = self.raster, self.request
@@ -82,6 +85,7 @@ def bare_request(raster: Raster, request: Request) -> Request:
         time_axis=axes.index("T") if "T" in axes else None,
         spacing=tuple(steps.values()) if request.spacing is None else request.spacing,
         scale=_in_plane(raster, request.scale, 1) if request.task == "upscale" else 1,
+        keep_flux=keeps_flux(request, raster.per_pixel and not raster.classes),
         psf=psf,
         missing=companions.mask(missing, raster) if isinstance(missing, Raster) else missing,
         noise=companions.noise_map(noise, raster) if isinstance(noise, Raster) else noise,
