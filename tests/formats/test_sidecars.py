@@ -113,3 +113,15 @@ def test_a_damaged_sidecar_is_named(tmp_path, speckle):
     (tmp_path / "a.tfw").write_text(WORLD[:9])
     with pytest.raises(ValueError, match=r"a\.tfw beside it is damaged"):
         pf.read(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_replaced_image_takes_its_own_world_file_with_it(tmp_path, speckle, plainly, shared):
+    for name in ("a.tif", "a.tiff")[: 1 + shared]:
+        tifffile.imwrite(tmp_path / name, speckle((8, 9)))
+    (tmp_path / "a.tfw").write_text(WORLD)
+    pf.write(
+        tmp_path / "a.tif", pf.upscale(pf.read(tmp_path / "a.tif"), 2, **plainly), overwrite=True
+    )
+    assert (tmp_path / "a.tfw").exists() == shared
+    assert pf.read(tmp_path / "a.tif").transform == (PLACE * Affine.scale(0.5))[:6]

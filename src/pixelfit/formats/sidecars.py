@@ -32,6 +32,7 @@ _CAMERA = (
     *(rf"{a}_?{b}_?Coef(?:F_\d+)?" for a in ("line", "samp") for b in ("Num", "Den")),
 )
 _CAMERA_TERMS = 92
+_IMAGES = (".tif", ".tiff", ".jpg", ".jpeg", ".jp2", ".png", ".bmp", ".gif", ".ntf")
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def beside(path: Path) -> Sidecars | None:
     found = Sidecars()
     readers = {
         _world_names(path): _with_world,
-        (path.stem + ".rpb", path.stem + "_rpc.txt"): _with_camera,
+        _camera_names(path): _with_camera,
         (path.name + ".msk",): lambda found, file: replace(found, mask=file),
         (path.name + ".aux.xml",): _with_auxiliary,
     }
@@ -76,6 +77,10 @@ def beside(path: Path) -> Sidecars | None:
 def _world_names(path: Path) -> tuple[str, ...]:
     ending = path.suffix.lower()
     return tuple(path.stem + end for end in (f"{ending[:2]}{ending[-1:]}w", f"{ending}w", ".wld"))
+
+
+def _camera_names(path: Path) -> tuple[str, ...]:
+    return path.stem + ".rpb", path.stem + "_rpc.txt"
 
 
 def _first(path: Path, *names: str) -> Path | None:
@@ -184,19 +189,28 @@ def writing(path: Path, raster: Raster, in_full: bool, overwrite: bool) -> Itera
         a, b, c, d, e, f = raster.transform
         terms = (a, d, b, e, c + (a + b) / 2, f + (d + e) / 2)
         texts[_world_names(path)[0]] = "".join(f"{float(term)!r}\n" for term in terms)
+    earlier = [file for file in _left_by(path) if file.name.lower() not in map(str.lower, texts)]
     with ExitStack() as drafts:
         for name, text in texts.items():
-            draft = drafts.enter_context(replacing(path.with_name(name), overwrite))
+            target = _first(path, name) or path.with_name(name)
+            draft = drafts.enter_context(replacing(target, overwrite))
             draft.write_text(text, encoding="utf-8")
         yield
     # Readers would apply what an earlier file of this name left behind to the new one.
-    for name in (path.name + ending for ending in (".aux.xml", ".msk", ".ovr")):
-        if name in texts or not (stale := _first(path, name)):
-            continue
+    for stale in earlier:
         if overwrite:
-            stale.unlink()
+            stale.unlink(missing_ok=True)
         else:
             _log.warning("%s belongs to an earlier %s; delete it", stale.name, path.name)
+
+
+def _left_by(path: Path) -> list[Path]:
+    """The sidecars that belong to a file of this name, and to no other image."""
+    names = [path.name + ending for ending in (".aux.xml", ".msk", ".ovr")]
+    namesakes = (_first(path, path.stem + end) for end in _IMAGES if end != path.suffix.lower())
+    if path.exists() and not any(namesakes):
+        names += [*_world_names(path), *_camera_names(path)]
+    return [found for name in names if (found := _first(path, name))]
 
 
 def _auxiliary(raster: Raster, in_full: bool) -> Element:

@@ -41,10 +41,15 @@ def open_raster(path: Path, restage: Restage) -> Raster:
         letters = {letter: letter for letter in image.letters}
         raster = reading.raster_of(Dataset({"0": finest}), load, "0", letters)
         geometry = {} if raster.transform else image.geometry()
-        raster = replace(raster, classes=ome.holds_labels(attributes), metadata={}, **geometry)
+        metadata = {"placed": any(image.translation)}
+        raster = replace(
+            raster, classes=ome.holds_labels(attributes), metadata=metadata, **geometry
+        )
         kept |= {"ome": image, "attributes": attributes}
     elif variables := _variables(node):
         raster = reading.raster_of(Dataset(variables, attributes), load)
+        if others := sorted({*node.keys()} - variables.keys()):
+            _log.warning("inner groups and unnamed arrays are left out: %s", ", ".join(others))
     else:
         inside = ", ".join(sorted(node.keys())[:8]) or "nothing"
         raise ValueError(f"it is a group that holds {inside}; name one array or image inside it")
@@ -146,9 +151,11 @@ def write_coordinates(path: Path, result: Result, work: Work) -> None:
     dataset, fields = dataset_of(header, result.pieces)
     wanted = {name: v for name, v in dataset.variables.items() if name not in fields}
     if not is_group(path.parent):
-        if header.metadata.get("placed") or any(v.letter in ("T", "Z") for v in wanted.values()):
+        dims = header.metadata["cf"].dims
+        held = (dims["Y"], dims["X"]) if header.transform else ()
+        if lost := [name for name, v in wanted.items() if v.dims and name not in held]:
             advice = "write it inside a group, or restore the whole group, to keep"
-            _log.warning("%s is one array: %s %s", path.name, advice, ", ".join(wanted))
+            _log.warning("%s is one array: %s %s", path.name, advice, ", ".join(lost))
         return
     group = zarr.open_group(path.parent, mode="r", use_consolidated=False)
     present = _variables(group)
@@ -180,7 +187,7 @@ def _write_image(path: Path, result: Result, kept: dict[str, Any], work: Work) -
         image = ome.Multiscale.describing(header)
     else:
         image = image.moved(result.moves)
-    if header.transform or header.metadata.get("placed"):
+    if header.transform or (header.metadata.get("placed") and "ome" not in kept):
         where = "the attributes `transform` and `crs`" if header.transform else "the input"
         _log.warning("OME-Zarr has no world coordinates: %s's are only in %s", path.name, where)
     pixels, names = result.arranged(image.letters), [axis["name"] for axis in image.axes]
