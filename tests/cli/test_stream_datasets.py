@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import netCDF4
 import numpy as np
 import pytest
 import rasterio
@@ -147,3 +148,14 @@ def test_a_dataset_that_starts_in_the_south_becomes_a_usual_geotiff(scene, monke
     run("denoise", name, "b.tif")
     with rasterio.open("b.tif") as after:
         assert after.transform == PLACE and np.allclose(after.read(), scene.heat)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "gap", "name"), [("f4", np.nan, "b.nc"), ("i2", -32767, "b.zarr")]
+)
+def test_gaps_with_no_declared_fill_value_stay_gaps(dtype, gap, name):
+    with netCDF4.Dataset("a.nc", "w") as file:
+        dims = [file.createDimension(name, 8) for name in "yx"]
+        file.createVariable("v", dtype, dims)[:] = np.where(np.eye(8), gap, 5)
+    run("denoise", "a.nc", name)
+    assert np.array_equal(xr.load_dataset(name).v.isnull(), np.eye(8))

@@ -52,12 +52,15 @@ class Stored:
         return stored.view(self.dtype)
 
 
-def dataset_of(raster: Raster, pixels: Any) -> tuple[Dataset, list[str]]:
+def dataset_of(
+    raster: Raster, pixels: Any, has_default_fill: bool = False
+) -> tuple[Dataset, list[str]]:
     """The dataset, and the names of the image's fields in it. `pixels` holds the image's values."""
     origin = raster.metadata.get("cf") or _described(raster)
     dims, fields = origin.dims_for(raster.axes), origin.fields
     as_fields = len(fields) > 1 and len(fields) == raster.sizes["C"] and "C" not in dims
-    if not as_fields and len(fields) > 1:
+    is_other = raster.metadata.get("derived") not in (None, "standard_error")
+    if not as_fields and (is_other or len(fields) > 1):
         first = next(iter(fields.values()))
         fields = {_FIELD: replace(first, attrs=_only(first.attrs, _OF_PLACE))}
     added = [
@@ -73,6 +76,11 @@ def dataset_of(raster: Raster, pixels: Any) -> tuple[Dataset, list[str]]:
         order = "".join(axis_of.get(dim, "_") for dim in own)
         about = replace(old, attrs=_attributes(raster, old))
         attrs, how = packing.describing(about, _storage(raster, band, as_fields))
+        # Not every reader knows NetCDF's default. It stays unsaid only among NetCDF's integers,
+        # which xarray would otherwise turn into floats.
+        unsaid = how.blanks and not attrs.keys() & {*packing.NODATA}
+        if unsaid and (how.storage.dtype.kind == "f" or not has_default_fill):
+            attrs["_FillValue"] = old.default_fill
         dtype = old.values.dtype.newbyteorder("=") if "_Unsigned" in attrs else how.storage.dtype
         stored = Stored(pixels, raster.axes, raster.nodata, order, band, how, dtype)
         variables[name] = Variable(own, stored, attrs, old.default_fill)

@@ -157,7 +157,7 @@ def write_blocks(
     pixels: Any,
     in_order: Callable[[Iterable[Any], int], Iterable[Any]],
 ) -> None:
-    dataset, _ = dataset_of(raster, pixels)
+    dataset, _ = dataset_of(raster, pixels, has_default_fill=True)
     layout = raster.metadata.get("netcdf", _Layout())
     arrays = [variable.values for variable in dataset.variables.values()]
     size = sum(prod(array.shape) * array.dtype.itemsize for array in arrays)
