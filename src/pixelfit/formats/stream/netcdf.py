@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+from ...runtime.extras import require
 from ..images import netcdf
 from ..raster import Raster
 from .blocks import Restage, loader
 from .result import Result, Work
+
+require("netCDF4", "netcdf")
 
 
 def open_raster(path: Path, restage: Restage) -> Raster:
