@@ -12,6 +12,7 @@ from ..formats.files import writing
 from ..observation.blur import Blur
 from ..runtime.nodata import gaps_of
 from ..runtime.progress import announce_compiling
+from ..tasks.containers.bare import keeps_flux
 from ..tasks.psf import blur_of, settled
 from ..tasks.request import Request
 from ..tasks.restore import estimate_noise
@@ -69,6 +70,7 @@ def _report(
     from ..report.section import View
     from ..report.task_page import task_page
 
+    request = replace(request, keep_flux=keeps_flux(request, image.per_pixel))
     if request.missing is not None:
         missing = companions.mask(request.missing, image)
         image = replace(image, pixels=np.ma.masked_where(missing, image.pixels))

@@ -29,7 +29,7 @@ _VIDEO: tuple[str, ...] = (
     ".m2ts",
 )
 _VIDEO += (".wmv", ".flv", ".3gp")
-_HOLD_FLOATS = (".fit", ".fts", ".nii", ".npy", ".ome", ".zarr")
+_HOLD_FLOATS = (".fit", ".fts", ".map", ".mrc", ".nc", ".nii", ".npy", ".ome", ".zarr")
 
 
 def is_video(path: Path) -> bool:

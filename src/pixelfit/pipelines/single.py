@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..formats.images import netcdf
 from ..formats.images.dicom.folder import EACH
 from ..formats.registry import named_format
 from ..formats.stream.stores import is_store, names_store
@@ -63,7 +64,7 @@ def _needs_chunks(task: FileTask, route: Route) -> bool:
     if task.scheduler or task.resume or is_store(route.source) or any(map(names_store, ends)):
         return True
     kinds = [format.name if format else None for format in map(named_format, ends)]
-    if not set(kinds) <= {"TIFF", "NumPy"}:
+    if not set(kinds) <= {"TIFF", "NumPy", "NetCDF"}:
         return False
     scales = np.atleast_1d(task.request.scale).tolist()
     size = _bytes_in(route.source, kinds[0]) * (1 + prod(scales) ** (2 if len(scales) == 1 else 1))
@@ -79,6 +80,8 @@ def _bytes_in(source: Path, kind: str | None) -> int:
     import tifffile
 
     try:
+        if kind == "NetCDF":
+            return netcdf.decoded_size(source)
         with tifffile.TiffFile(source) as tiff:
             return tiff.series[0].nbytes
     except Exception:

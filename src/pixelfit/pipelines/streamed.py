@@ -14,6 +14,7 @@ from ..formats.stream.files import check_holds, open_raster, writing
 from ..formats.stream.result import Result
 from ..formats.stream.stores import names_store
 from ..formats.stream.workspace import fingerprint, workspace
+from ..formats.values import free_nodata
 from ..runtime.nodata import specimen, with_nodata
 from ..runtime.progress import announce_compiling
 from ..tasks import checks
@@ -50,7 +51,7 @@ def restore(task: FileTask, route: Route) -> None:
         headers = run(image, request, staging)
         gaps = np.ma.isMaskedArray(specimen(image.pixels)) and not request.closes_gaps
         if gaps and image.nodata is None and headers[0].dtype.kind != "f":  # they were in a mask
-            headers[0] = replace(headers[0], nodata=np.iinfo(headers[0].dtype).min)
+            headers[0] = replace(headers[0], nodata=free_nodata(headers[0]))
         saved = staging.save("restoring", [with_nodata(h.pixels, h.nodata) for h in headers])
         for path, header, pieces in zip(route.results, headers, saved, strict=True):
             result = Result(header, moves_of(image, request), pieces)
