@@ -17,6 +17,7 @@ class SamplingName(StrEnum):
     auto = "auto"
     bicubic = "bicubic"
     area = "area"
+    point = "point"
     decimate = "decimate"
 
 

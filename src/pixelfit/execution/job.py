@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..estimation.noise.stopband import with_stopped_noise
+from ..estimation.sampling import estimate_kernel
 from ..methods.base import Restorer
 from ..observation.blur import Blur
 from ..observation.gaps import DEEP, near, smooth_guess
 from ..observation.inversion import inside
 from ..observation.model import Observation
 from ..observation.noise import Noise, NoiseModel
+from ..observation.operator import Operator
+from ..observation.sampling import Mixture, Sampling
 from ..runtime.filters import gaussian_blur
 from ..runtime.tiles import Region, within
 from .drawing import Texture, drawn
@@ -45,6 +48,7 @@ class Observer:
     noise: NoiseModel | None  # in normalised units
     limits: Limits | None = None
     tracks: np.ndarray | float = 0  # each channel's `track_limit`
+    kernel: Mixture | None = None  # in place of the sampling's "auto"
 
     @classmethod
     def fit(cls, plan: Plan, samples: Sequence[Source]) -> "Observer":
@@ -79,6 +83,11 @@ class Observer:
             self, units=replace(self.units, scale=self.units.scale * factor), noise=noise
         )
 
+    def operator(self, planned: Operator) -> Operator:
+        if self.kernel is None or not isinstance(planned, Sampling):
+            return planned
+        return replace(planned, kind=self.kernel)
+
     def observe(self, block: Source, backdrop: np.ndarray | None = None) -> Observation:
         """The observation of a block of one volume, whose deep holes `backdrop` fills."""
         plan, known = self.plan, np.ascontiguousarray(block.ordinary()[0])
@@ -109,7 +118,8 @@ class Observer:
         return Observation(
             values=values,
             known=None if complete else known,
-            operator=plan.operator.crop(block.region[1:]),
+            operator=self.operator(plan.operator.crop(block.region[1:])),
+            binning=plan.binning,
             noise=noise,
             spacing=plan.spacing,
             temporal=plan.layout.temporal,
@@ -133,6 +143,11 @@ class Job:
         observer = Observer.fit(plan, samples)
         observer = replace(observer, limits=Limits.fit(plan, samples, observer.noise_in_data_units))
         observations = list(map(observer.observe, samples))
+        if plan.guesses_kernel:
+            observer = replace(observer, kernel=estimate_kernel(observations))
+            observations = [
+                replace(o, operator=observer.operator(o.operator)) for o in observations
+            ]
         restorer = plan.method.fit(observations, plan.effort)
         job = cls(observer, restorer, None, Rounding.fit(plan, samples))
         if not plan.rehearses:

@@ -43,6 +43,8 @@ class Plan:
     def rehearses(self) -> bool:
         return self.return_std or self.draws is not None
 
+    binning: int = 1  # as in `Observation`
+
     @property
     def dtype(self) -> np.dtype:
         """That of the result."""
@@ -64,6 +66,14 @@ class Plan:
     def growth(self) -> float:
         """The result's pixels for each one of the input."""
         return float(np.prod(self.sampling.scales))
+
+    @property
+    def guesses_kernel(self) -> bool:
+        """The samples can tell their kernel: it acts within the plane, and no blur hides it."""
+        sampling = self.operator
+        if not isinstance(sampling, Sampling) or sampling.kind != "auto" or self.keep_flux:
+            return False
+        return sampling.scales[0] == 1 < min(sampling.scales[1:])
 
     @property
     def gain(self) -> float:

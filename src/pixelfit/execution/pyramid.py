@@ -76,7 +76,8 @@ def _halve(_region: Region, job: Job | None, block: Source) -> list[np.ndarray]:
 def coarser_plan(plan: Plan) -> Plan:
     dtype = plan.given_dtype if plan.classes else np.dtype(np.float32)
     plan = replace(plan, given_dtype=dtype, asked_dtype=None, holes_only=False, max_distance=None)
-    return replace(plan, extent=halved_extent(plan.extent), return_std=plan.rehearses, draws=None)
+    plan = replace(plan, extent=halved_extent(plan.extent), binning=2 * plan.binning)
+    return replace(plan, return_std=plan.rehearses, draws=None)
 
 
 def coarser_job(job: Job | None, needed: bool) -> Job | None:

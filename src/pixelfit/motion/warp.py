@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from ..observation.operator import Operator
-from ..observation.sampling import Axis, Kind, Sampling
+from ..observation.sampling import Axis, Kernel, Sampling
 from ..runtime.filters import Banded, separable
 from ..runtime.tiles import Region
 from .warping import read, spline, spread
@@ -61,7 +61,7 @@ def _phases(axis: Axis) -> int:
 
 
 @lru_cache(maxsize=64)
-def _tabulation(axis: Axis, kind: Kind) -> tuple[Banded, Banded]:
+def _tabulation(axis: Axis, kind: Kernel) -> tuple[Banded, Banded]:
     """From a line to the spline of what a sample would read at any place; and the adjoint."""
     line, count = np.eye(axis.size, dtype=np.float32), _phases(axis)
     shifted = (replace(axis, origin=axis.origin + i * axis.scale / count) for i in range(count))

@@ -16,7 +16,7 @@ Bounds = tuple[Any, Any]  # the least and the most of the scene: numbers, or arr
 
 _LEAST_SOFTNESS = np.float32(1e-6)
 _SOLVED, _SEARCHES = 1e-10, 6
-_RETURNS, _MOMENTUM = 4, np.float32(0.6)
+_MOST_RETURNS, _MOMENTUM, _CLOSE_ENOUGH = 6, np.float32(0.7), 0.2
 _BAND, _MOST_BANDS = np.log(8), 6  # of softness, within which one Wiener filter will do
 
 
@@ -128,14 +128,25 @@ def inside(observation: Observation, estimate: np.ndarray) -> np.ndarray:
         return estimate
     if observation.is_direct or not isinstance(operator, Sampling):
         return bounds.clip(estimate)
-    # What a bound cuts off one pixel is made good by the others that share its samples.
-    samples = bounds.clip(operator.forward(estimate))
-    free = previous = estimate
-    for _ in range(_RETURNS):
-        ahead = free + _MOMENTUM * (free - previous)
-        cut = bounds.clip(ahead)
-        free, previous = ahead + (operator.correct(cut, samples) - cut), free
-    return bounds.clip(free)
+    # What a bound cuts off one pixel is made good by the others that share its samples, as far as
+    # the cut leads away from the data.
+    given, believed, cut = observation.values, operator.forward(estimate), bounds.clip(estimate)
+    predicted, censoring = operator.forward(cut), bounds.censoring(given)
+    samples = np.clip(predicted, np.minimum(believed, given), np.maximum(believed, given))
+    # The inverse rings, which must not lift the pixels of a sample that lies on a bound.
+    allowed = [operator.replicate(end) for end in censoring or ()]
+    free, push = estimate, np.zeros_like(samples)
+    for _ in range(_MOST_RETURNS):
+        residual = samples - predicted
+        residual = residual if censoring is None else censoring.clip(residual)
+        if max(residual.max(), -residual.min()) < _CLOSE_ENOUGH:
+            break
+        push = residual + _MOMENTUM * push * (push * residual > 0)
+        change = operator.lift(push)
+        free = free + (np.clip(change, *allowed) if allowed else change)
+        cut = bounds.clip(free)
+        predicted = operator.forward(cut)
+    return cut
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> float:

@@ -32,6 +32,7 @@ class Observation:
     coarse: np.ndarray | None = None  # True in the depths of holes, known from a coarser fill
     motion: np.ndarray | None = None  # of a shot, once it is estimated: see `motion.steps`
     bounds: Bounds | None = None  # of the truth
+    binning: int = 1  # the input's pixels along each sample's side, in the fill of wide holes
 
     @property
     def sampling(self) -> Sampling:

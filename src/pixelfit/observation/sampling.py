@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,24 @@ from ..runtime.filters import Banded, dilated, separable
 from ..runtime.tiles import Region
 from .operator import Operator
 
-Kind = Literal["auto", "bicubic", "area", "decimate"]
-# The box's share of each kernel. Sensors average over areas, and software reduces by cubics.
-_BOX_SHARES = {"auto": 0.4, "area": 1.0}
+Kind = Literal["auto", "bicubic", "area", "point", "decimate"]
+
+
+class Mixture(NamedTuple):
+    """A kernel of uncertain kind. Sensors average over areas, and software reduces by cubics."""
+
+    box: float = 0.4  # the share of the area mean; the rest is a cubic
+    point: float = 0.0  # the share of a point sample; the rest is that blend
+
+
+Kernel = Kind | Mixture
+_MIXTURES = {
+    "auto": Mixture(),  # until the samples have been looked at
+    "bicubic": Mixture(0),
+    "area": Mixture(1),
+    "point": Mixture(point=1),
+    "decimate": Mixture(point=1),
+}
 
 
 @dataclass(frozen=True)
@@ -26,7 +41,7 @@ class Axis:
     origin: float
 
     @classmethod
-    def enlarged(cls, observed: int, scale: float, kind: Kind) -> "Axis":
+    def enlarged(cls, observed: int, scale: float, kind: Kernel) -> "Axis":
         size = round(observed * scale)
         if kind == "decimate":
             return cls(observed, size, scale, 0.0)
@@ -67,7 +82,7 @@ class Axis:
 class Sampling(Operator):
     """The operator of upscaling, on the last three axes. At scale 1 it is the identity."""
 
-    kind: Kind
+    kind: Kernel
     axes: tuple[Axis, ...]
 
     @classmethod
@@ -75,7 +90,7 @@ class Sampling(Operator):
         cls,
         observed: tuple[int, ...],
         scales: tuple[float, ...] = (1, 1, 1),
-        kind: Kind = "bicubic",
+        kind: Kernel = "bicubic",
     ) -> "Sampling":
         pairs = zip(observed, scales, strict=True)
         return cls(kind, tuple(Axis.enlarged(length, scale, kind) for length, scale in pairs))
@@ -101,6 +116,14 @@ class Sampling(Operator):
     @property
     def is_identity(self) -> bool:
         return all(scale == 1 for scale in self.scales)
+
+    @property
+    def mixture(self) -> Mixture:
+        return _mixture(self.kind)
+
+    @property
+    def is_guessed(self) -> bool:
+        return self.kind == "auto" or isinstance(self.kind, Mixture)
 
     @property
     def picks_pixels(self) -> bool:
@@ -178,19 +201,26 @@ class Sampling(Operator):
 
         `softness` is the variance of the samples' noise over that of the estimate's error.
         """
-        residual = samples - self.forward(estimate)
+        return estimate + self.lift(samples - self.forward(estimate), softness)
+
+    def lift(self, residual: np.ndarray, softness: float = 0) -> np.ndarray:
+        """The least change to an image that changes its samples by `residual`."""
         enlarged = [axis for axis in self.axes if axis.scale != 1]
         if not enlarged:
-            return estimate + residual / np.float32(1 + softness)
+            return residual / np.float32(1 + softness)
         # Split over the axes so that the lowest frequencies get their exact Wiener gain.
         ridge = (1 + softness * float(np.prod(self.scales))) ** (1 / len(enlarged)) - 1
         inverses = [None if a.scale == 1 else _inverse(a, self.kind, ridge) for a in self.axes]
-        return estimate + separable(residual, inverses)
+        return separable(residual, inverses)
 
-    def _apply(self, matrix: Callable[[Axis, Kind], Banded], values: np.ndarray) -> np.ndarray:
+    def _apply(self, matrix: Callable[[Axis, Kernel], Banded], values: np.ndarray) -> np.ndarray:
         return separable(
             values, [None if a.scale == 1 else matrix(a, self.kind) for a in self.axes]
         )
+
+
+def _mixture(kind: Kernel) -> Mixture:
+    return kind if isinstance(kind, Mixture) else _MIXTURES[kind]
 
 
 def _cubic(distance: np.ndarray) -> np.ndarray:
@@ -200,29 +230,31 @@ def _cubic(distance: np.ndarray) -> np.ndarray:
     return np.where(x <= 1, near, np.where(x < 2, far, 0))
 
 
-def _resampler(centres: np.ndarray, columns: int, width: float, box: float = 0) -> Banded:
+def _resampler(
+    centres: np.ndarray, columns: int, width: float, box: float = 0, point: float = 0
+) -> Banded:
     reach = int(np.ceil(2 * width)) + 1
     taps = np.floor(centres).astype(int)[:, None] + np.arange(-reach, reach + 1)
     distance = taps - centres[:, None]
     covered = np.clip((width + 1) / 2 - np.abs(distance), 0, 1)
     weights = box * covered + (1 - box) * _cubic(distance / width)
-    return Banded.from_taps(taps, weights / weights.sum(axis=1, keepdims=True), columns)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return Banded.from_taps(taps, (1 - point) * weights + point * _cubic(distance), columns)
 
 
 @lru_cache(maxsize=256)
-def _reduction(axis: Axis, kind: Kind) -> Banded:
+def _reduction(axis: Axis, kind: Kernel) -> Banded:
     centres = axis.origin + np.arange(axis.observed) * axis.scale
-    width = 1 if kind == "decimate" else axis.scale
-    return _resampler(centres, axis.size, width, _BOX_SHARES.get(kind, 0))
+    return _resampler(centres, axis.size, axis.scale, *_mixture(kind))
 
 
 @lru_cache(maxsize=256)
-def _spreading(axis: Axis, kind: Kind) -> Banded:
+def _spreading(axis: Axis, kind: Kernel) -> Banded:
     return Banded.from_dense(_reduction(axis, kind).dense().T)
 
 
 @lru_cache(maxsize=256)
-def _interpolation(axis: Axis, kind: Kind) -> Banded:
+def _interpolation(axis: Axis, kind: Kernel) -> Banded:
     return _resampler(axis.positions, axis.observed, 1)
 
 
@@ -234,7 +266,7 @@ def _regridding(new: Axis, old: Axis) -> Banded:
 
 
 @lru_cache(maxsize=256)
-def _inverse(axis: Axis, kind: Kind, ridge: float) -> Banded:
+def _inverse(axis: Axis, kind: Kernel, ridge: float) -> Banded:
     """A' (A A' + ridge / scale)^-1, cut off where it has decayed."""
     from scipy.linalg import solveh_banded
 

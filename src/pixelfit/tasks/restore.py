@@ -70,8 +70,9 @@ def upscale(
 ) -> Any:
     """Enlarge each spatial axis from n to `round(n * scale)` pixels.
 
-    `sampling` says how the input was made. "bicubic" and "area" keep the outer edges in place, as
-    does "auto"; "decimate" means `input = output[::scale, ::scale]`. `keep_flux` keeps sums
+    `sampling` says how the input was made. "bicubic", "area" and "point" keep the outer edges in
+    place, as does "auto", which estimates a blend of them; "decimate" means
+    `input = output[::scale, ::scale]`. `keep_flux` keeps sums
     rather than levels, and is the default for a unit such as Jy/pixel. `psf` is a blur before the
     sampling, as for `deblur` and in the input's pixels, which is undone too. Gaps stay gaps.
 

@@ -11,7 +11,7 @@ from ..observation.gaps import DEEP, near, smooth_guess
 from ..observation.model import Observation
 from ..observation.noise import Noise
 from ..observation.operator import Chain
-from ..observation.sampling import Sampling
+from ..observation.sampling import Mixture, Sampling
 from .clues import WIDE, local_mean
 
 Restore = Callable[[Observation], np.ndarray]
@@ -19,6 +19,7 @@ Restore = Callable[[Observation], np.ndarray]
 _SEED = 0x5EED_CA11  # not one that made the gaps or the noise of a simulated input
 _HIDDEN_SHARE = 0.1
 _FAINT_NOISE = 2.0  # in normalised units; below it the data can stand in for the truth
+_BOX_DOUBT = 0.3
 _KEPT_RESIDUAL = 0.02
 _MADE_UP = 128 * 128  # pixels of a window that has no gaps of its own
 
@@ -141,8 +142,10 @@ def _degrade_and_restore(
     known = None if like.known is None else _typical_corner(like.known, extent)
     void = None if known is None or like.has_holes else ~known
     observation = replace(like, operator=operator, noise=noise, known=known, void=void)
-    # The kernel of "auto" is a compromise that no real input has, so it must be wrong here too.
-    actual = replace(sampling, kind="bicubic") if sampling.kind == "auto" else sampling
+    actual = sampling
+    if sampling.is_guessed:  # a guess is never quite right, so it must be wrong here too
+        box, point = sampling.mixture
+        actual = replace(sampling, kind=Mixture(box - np.copysign(_BOX_DOUBT, box - 0.3), point))
     steps = tuple(actual if step is sampling else step for step in operator.steps)
     values = replace(observation, operator=Chain(steps)).predicted(truth)
     values = values + _draw(noise, values.shape, random)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...observation.sampling import Kind, Sampling
+from ...observation.sampling import Kernel, Sampling
 from ...runtime.checks import check_shape
 from ...runtime.compile import helper, kernel, plain
 from ...runtime.linalg import multiply, transpose
@@ -29,7 +29,7 @@ _BLEND = np.outer([0.35, 0.65, 0.65, 0.35], [0.35, 0.65, 0.65, 0.35]).astype(np.
 
 @dataclass(frozen=True, eq=False)
 class Doubler:
-    kind: Kind
+    kind: Kernel
     softening: float  # contrast below which neighbourhoods are no longer stretched
     centres: np.ndarray  # inducing points, arranged so that centres @ features is the exponent
     weights: np.ndarray  # (BLOCK, inducing points)
@@ -40,7 +40,7 @@ class Doubler:
 
     @classmethod
     def fit(
-        cls, images: Sequence[np.ndarray], kind: Kind, level: float, examples: int, inducing: int
+        cls, images: Sequence[np.ndarray], kind: Kernel, level: float, examples: int, inducing: int
     ) -> "Doubler | None":
         """Learn from (Z, Y, X) images with typical detail `level`; None if they are too small."""
         pairs = list(_halvings(images, kind, 6 * examples))
@@ -105,13 +105,13 @@ def _edged(values: np.ndarray, margin: int) -> np.ndarray:
     return np.pad(values, [(0, 0)] * (values.ndim - 2) + [(margin, margin)] * 2, "symmetric")
 
 
-def _plain_double(values: np.ndarray, kind: Kind) -> np.ndarray:
+def _plain_double(values: np.ndarray, kind: Kernel) -> np.ndarray:
     doubling = Sampling.of(values.shape[-3:], (1, 2, 2), kind)
     return doubling.correct(doubling.interpolate(values), values)
 
 
 def _halvings(
-    images: Sequence[np.ndarray], kind: Kind, enough: int
+    images: Sequence[np.ndarray], kind: Kernel, enough: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Halved copies, at several sizes and phases, with the detail that plain doubling misses."""
     reduced = {}

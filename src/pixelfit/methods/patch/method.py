@@ -10,6 +10,7 @@ from ...observation.gaps import smooth_guess
 from ...observation.model import Observation
 from ...observation.mosaic import pattern_of
 from ...observation.samples import crops, gap_density
+from ...observation.sampling import Mixture, Sampling
 from ...runtime.threads import parallel_map
 from ..base import Effort, Outline, Restorer
 from . import adaptation
@@ -19,6 +20,7 @@ from .examples import Doubler
 from .matching import OUTSIDE, find_matches
 from .mosaics import Demosaicer
 from .recipes import RECIPES, Recipe
+from .spline import Spline
 from .stages import PatchRestorer
 from .stationary import Stationary
 from .windows import around
@@ -52,16 +54,21 @@ class Patch:
         stages = PatchRestorer(_for_axes(recipe, first), rough, covariance, noise, guess)
         if any(differ(sample.known) for sample in samples):
             stages = replace(stages, bands=Bands.fit(samples))
-        if first.sampling.picks_pixels or any(sample.has_holes for sample in samples):
+        if _fills_lattice(first.sampling) or any(sample.has_holes for sample in samples):
             stages = _for_gaps(replace(stages, stationary=Stationary.fit(samples)), samples)
-        if max(first.sampling.scales[1:]) == 1 or first.sampling.kind == "decimate":
+        box, point = first.sampling.mixture
+        if max(first.sampling.scales[1:]) == 1 or point == 1:
             return stages
         hasty = replace(_for_axes(RECIPES["fast"], first), gaps=rough)
         quick = replace(stages, recipe=hasty)
         images = parallel_map(lambda s: stages.components.forward(quick.clean(s))[0], samples)
         sizes = recipe.examples, recipe.inducing
-        doubler = Doubler.fit(list(images), first.sampling.kind, stages.level, *sizes)
+        doubler = Doubler.fit(list(images), Mixture(box), stages.level, *sizes)
         return replace(stages, doubler=doubler)
+
+
+def _fills_lattice(sampling: Sampling) -> bool:
+    return sampling.picks_pixels or (sampling.kind != "decimate" and sampling.mixture.point > 0)
 
 
 def _for_axes(recipe: Recipe, sample: Observation) -> Recipe:
@@ -82,7 +89,9 @@ def _for_gaps(stages: PatchRestorer, samples: Sequence[Observation]) -> PatchRes
         trials = crops(samples, 2, _TRIAL_PIXELS)
         errors = sum(parallel_map(lambda crop: _errors(rivals, crop), trials), np.zeros(2))
         ensemble = ensembles[int(errors.argmin())]
-    density = 1 / np.prod(sampling.scales) if sampling.picks_pixels else gap_density(samples)
+        if errors.argmin() and samples[0].is_direct and samples[0].shape[1] == 1:
+            stages = replace(stages, spline=Spline.fit(samples))
+    density = 1 / np.prod(sampling.scales) if _fills_lattice(sampling) else gap_density(samples)
     return replace(stages, recipe=replace(recipe, gaps=adaptation.for_density(ensemble, density)))
 
 

@@ -8,10 +8,11 @@ import numpy as np
 from ...estimation.bands import Bands, differ
 from ...motion.multiframe import fuse_frames
 from ...motion.steps import coarse_motion, followed
+from ...observation.bounds import Bounds
 from ...observation.model import Observation
 from ...observation.noise import Noise
-from ...observation.operator import IDENTITY, Mask
-from ...observation.sampling import Sampling
+from ...observation.operator import Mask
+from ...observation.sampling import Mixture, Sampling
 from ...observation.stabilising import stabilised
 from . import uneven
 from .adaptation import for_octave
@@ -21,8 +22,10 @@ from .conditioning import GAP
 from .engine import Guide, iterate
 from .examples import Doubler
 from .inverting import invert
+from .points import from_points
 from .recipes import Ensemble, Recipe
 from .regressions import Conditioning, Shrinkage
+from .spline import Spline
 from .stationary import Stationary
 
 # Matching picks patches whose noise is alike, so the components that it ignores show more of it.
@@ -40,6 +43,7 @@ class PatchRestorer:
     noise_std: np.ndarray  # typical, for each channel
     stationary: Stationary
     doubler: Doubler | None = None
+    spline: Spline | None = None  # for smooth data
     bands: Bands | None = None  # if the channels' gaps differ
 
     @cached_property
@@ -56,7 +60,8 @@ class PatchRestorer:
         if observation.void is not None and not observation.has_holes:
             hasty = replace(self, recipe=replace(self.recipe, gaps=self.rough_gaps))
         if observation.is_direct:
-            return hasty.clean(observation)
+            clean = hasty.clean(observation)
+            return clean if self.spline is None else self.spline.blended(clean, observation)
         if isinstance(observation.operator, Sampling):
             return self._enlarged(hasty.clean(observation), observation)
         closed = replace(observation, values=hasty.close_gaps(observation))
@@ -65,9 +70,17 @@ class PatchRestorer:
 
     def _enlarged(self, clean: np.ndarray, observation: Observation) -> np.ndarray:
         """Sampling alone has a closed return to the data, so noise can be removed beforehand."""
-        if observation.sampling.picks_pixels:
-            return self.close_gaps(_as_gaps(clean, observation))
-        enlarged = self._by_octaves(self._with_grain(clean, observation), observation)
+        sampling, (box, point) = observation.sampling, observation.sampling.mixture
+        if sampling.picks_pixels or sampling.kind == "point":
+            return from_points(self.close_gaps, clean, observation)
+        grainy = self._with_grain(clean, observation)
+        if not (point and sampling.is_guessed):
+            enlarged = self._by_octaves(grainy, observation)
+        else:  # each kind of sample has its own way, and the doubt between them is averaged
+            enlarged = from_points(self.close_gaps, grainy, observation)
+            if point < 1:
+                means = replace(observation, operator=replace(sampling, kind=Mixture(box)))
+                enlarged += np.float32(1 - point) * (self._by_octaves(grainy, means) - enlarged)
         if observation.temporal:
             return fuse_frames(enlarged, observation, self.recipe.fused)
         return enlarged
@@ -137,36 +150,33 @@ class PatchRestorer:
         target, components = observation.sampling, self.components
         estimate = data = components.forward(values)
         grid, motion = Sampling.of(values.shape[1:], kind=target.kind), coarse_motion(observation)
+        censoring = observation.bounds and observation.bounds.censoring(observation.values)
         for finer in target.octaves():
             if self.doubler is not None and finer.scales[1:] != grid.scales[1:]:
                 estimate, grid = self.doubler(estimate), grid.doubled()
             estimate, grid = finer.regrid(estimate, grid), finer
             stretched = None if motion is None else motion * grid.scales[1:]
-            estimate = self._refine(estimate, data, grid, stretched)
+            estimate = self._refine(estimate, data, censoring, grid, stretched)
         return components.backward(estimate)
 
     def _refine(
-        self, estimate: np.ndarray, data: np.ndarray, grid: Sampling, motion: np.ndarray | None
+        self,
+        estimate: np.ndarray,
+        data: np.ndarray,
+        censoring: Bounds | None,
+        grid: Sampling,
+        motion: np.ndarray | None,
     ) -> np.ndarray:
-        least, most = grid.limits(data)
+        (least, most), components = grid.limits(data), self.components
 
         def return_to_data(estimate: np.ndarray, keep: float = 1) -> np.ndarray:
-            return grid.correct(np.minimum(np.maximum(estimate, least), most), data)
+            estimate = np.minimum(np.maximum(estimate, least), most)
+            residual = data - grid.forward(estimate)
+            if censoring is not None:
+                residual = components.forward(censoring.clip(components.backward(residual)))
+            return estimate + grid.lift(residual)
 
         regression = Shrinkage.uniform(self.level**2 / 16, len(data))
         guide = Guide(self.components.matched, motion=motion)
         ensemble = for_octave(self.recipe.detail, max(grid.scales[1:]))
         return return_to_data(iterate(estimate, ensemble, return_to_data, regression, guide))
-
-
-def _as_gaps(values: np.ndarray, observation: Observation) -> Observation:
-    """Clean samples that are pixels of the output leave the others as gaps."""
-    target = observation.sampling
-    return Observation(
-        target.interpolate(values),
-        target.adjoint(np.ones_like(values)) > 0.5,
-        IDENTITY,
-        Noise.white(0, len(values)),
-        spacing=tuple(np.divide(observation.spacing, target.scales).tolist()),
-        temporal=observation.temporal,
-    )
