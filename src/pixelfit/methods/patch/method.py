@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from ...estimation.bands import Bands, differ
-from ...observation.gaps import smooth_guess
+from ...observation.gaps import near, smooth_guess
 from ...observation.model import Observation
 from ...observation.mosaic import pattern_of
 from ...observation.samples import crops, gap_density
@@ -26,6 +27,7 @@ from .stationary import Stationary
 from .windows import around
 
 _TRIAL_DENSITY, _TRIAL_PIXELS = 0.25, 72 * 72
+_HOLE = 12  # the side of a trial hole
 
 
 @dataclass(frozen=True)
@@ -89,10 +91,27 @@ def _for_gaps(stages: PatchRestorer, samples: Sequence[Observation]) -> PatchRes
         trials = crops(samples, 2, _TRIAL_PIXELS)
         errors = sum(parallel_map(lambda crop: _errors(rivals, crop), trials), np.zeros(2))
         ensemble = ensembles[int(errors.argmin())]
-        if errors.argmin() and samples[0].is_direct and samples[0].shape[1] == 1:
-            stages = replace(stages, spline=Spline.fit(samples))
     density = 1 / np.prod(sampling.scales) if _fills_lattice(sampling) else gap_density(samples)
-    return replace(stages, recipe=replace(recipe, gaps=adaptation.for_density(ensemble, density)))
+    stages = replace(stages, recipe=replace(recipe, gaps=adaptation.for_density(ensemble, density)))
+    if not samples[0].is_direct or samples[0].shape[1] > 1 or stages.bands is not None:
+        return stages
+    if ensemble is recipe.smooth_gaps:
+        return replace(stages, spline=Spline.fit(samples))
+    if all(near(sample.measured, _HOLE // 2).all() for sample in samples):
+        return stages
+    spline, trials = Spline.fit(samples), crops(samples, 3, _TRIAL_PIXELS)
+    plain, blended = sum(parallel_map(partial(_hole_errors, stages, spline), trials), np.zeros(2))
+    return replace(stages, spline=spline) if blended < plain else stages
+
+
+def _hole_errors(stages: PatchRestorer, spline: Spline, crop: Observation) -> np.ndarray:
+    """The squared error in holes that are cut into the crop, without the spline and with it."""
+    rows, columns = (np.arange(n) % (2 * _HOLE) >= _HOLE for n in crop.values.shape[2:])
+    known = crop.measured & ~np.roll(np.outer(rows, columns), -_HOLE // 2, (0, 1))
+    harder = replace(crop, values=smooth_guess(crop.values, known), known=known)
+    filled = stages.close_gaps(harder)
+    results = filled, spline.blended(filled, harder)
+    return np.array([np.square(each - crop.values)[crop.measured].sum() for each in results])
 
 
 def _errors(rivals: Sequence[PatchRestorer], crop: Observation) -> np.ndarray:
