@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from ..formats.files import sniff
+from ..formats.images.dicom.folder import holds_dicom
 from ..formats.registry import suffix_of
 from ..formats.stream.stores import is_store
 from . import series
@@ -41,7 +42,7 @@ def is_batch(inputs: Sequence[Path], output: Path) -> bool:
     if _is_folder(output) or not output.suffix:
         return True
     several = len(inputs) > 1 or _is_folder(inputs[0])
-    if len(inputs) == 1 and _ending(output) and series.holds_dicom(inputs[0]):
+    if len(inputs) == 1 and _ending(output) and holds_dicom(inputs[0]):
         return False
     if several and (_ending(output) or output.is_file()):
         raise UsageError(f"-o: several inputs need a folder, and {output} is a file's name")

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from ..formats import Raster, read
 from ..formats.images.dicom import folder
-from ..formats.images.dicom.folder import holds_dicom as holds_dicom
 from ..formats.registry import named_format, suffix_of
 from .task import Route
 

@@ -1,11 +1,13 @@
 """From a request and any kind of image to its result."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ..execution import restoring
 from ..execution.executor import Executor
 from ..execution.source import require_known
+from ..formats.raster import Raster
 from ..runtime.progress import reporting
 from ..runtime.threads import threads
 from . import checks
@@ -18,7 +20,18 @@ from .request import Request
 def run(image: Any, request: Request, executor: Executor | None = None) -> list[Any]:
     """The result or its draws, then any standard error, as the kind of thing that the image is."""
     request = settled(image, request, executor)
-    return unwrap(image, request).restored(partial(_run_on_array, executor))
+    results = unwrap(image, request).restored(partial(_run_on_array, executor))
+    return [_with_views(results[0], image, request), *results[1:]]
+
+
+def _with_views(result: Any, image: Any, request: Request) -> Any:
+    """A stereo photograph's other views are restored alike. A mask fits only the first."""
+    views = image.metadata.get("views") if isinstance(image, Raster) else None
+    if not views or request.task not in ("denoise", "upscale", "deblur"):
+        return result
+    alone = replace(request, return_std=False)
+    views = [run(view, alone)[0] if view.shape == image.shape else view for view in views]
+    return replace(result, metadata={**result.metadata, "views": views})
 
 
 def _run_on_array(executor: Executor | None, pixels: Any, request: Request) -> list[Any]:

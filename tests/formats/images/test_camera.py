@@ -99,3 +99,13 @@ def test_a_gain_map_does_not_keep_what_was_painted_out(ultra_hdr, caplog):
     filled = pf.fill(image, missing, method="classic", effort="fast")
     pf.write(ultra_hdr, filled, overwrite=True)
     assert ultra_hdr.read_bytes().count(b"\xff\xd8\xff") == 1 and "gain map" in caplog.text
+
+
+def test_both_views_of_a_stereo_pair_are_restored(tmp_path, enlarged, caplog):
+    left, right = Image.fromarray(GREY), Image.fromarray(255 - GREY)
+    left.save(tmp_path / "a.mpo", save_all=True, append_images=[right], quality=98)
+    after = Image.open(enlarged(tmp_path / "a.mpo"))
+    after.seek(1)
+    assert np.abs(np.array(after.reduce(2), float) - right).mean() < 1 and not caplog.text
+    enlarged(tmp_path / "a.mpo", name="b.png")
+    assert "other views" in caplog.text
