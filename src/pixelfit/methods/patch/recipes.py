@@ -193,7 +193,7 @@ _FAST = Recipe(
     moving_detail=(
         replace(
             _QUICK_DETAIL,
-            patches=flat((6, 8), (8, 6)),
+            patches=flat((8, 8)),
             stride=8,
             search=(3, 8, 16),
             group=12,
