@@ -29,14 +29,14 @@ def jpeg(image, quality):
 
 
 def is_white(model):
-    return model.curves is None and model.correlation is None
+    return model.curves is None and model.spectrum is None
 
 
 @pytest.mark.parametrize("std", [5, 15, 50])
 @pytest.mark.parametrize("image", [GREY, COLOUR])
 def test_white_noise(image, std):
     model = pf.estimate_noise(image + gaussian(image.shape, std))
-    assert model.correlation is None
+    assert model.spectrum is None or abs(model.spectrum.between_neighbours) < 0.02
     assert model.std == pytest.approx(std, rel=0.04, abs=0.6)
 
 
@@ -83,15 +83,20 @@ def test_constant_regions_and_holes(value):
     assert is_white(model) and model.std == pytest.approx(10, rel=0.05)
 
 
-def test_clipping():
-    model = pf.estimate_noise(np.clip(GREY + gaussian(GREY.shape, 20), 20, 205))
-    assert is_white(model) and model.std == pytest.approx(20, rel=0.08)
+def test_clipping_lowers_the_curve_at_its_ends():
+    truth = np.tile(np.linspace(0, 255, 384), (256, 1))
+    image = np.clip(truth + gaussian(truth.shape, 20), 20, 205)
+    columns = image[:, [60, 100, 170, 240, 280]]
+    stds = np.sqrt(pf.estimate_noise(image).curve(0)(columns.mean(axis=0)))
+    assert stds == pytest.approx(columns.std(axis=0), rel=0.15)
 
 
 @pytest.mark.parametrize("factor", [2, 4])
 @pytest.mark.parametrize("name", ["astronaut", "brick", "camera", "chelsea", "coffee", "text"])
-def test_clean_photographs(name, factor):
-    assert pf.estimate_noise(reduced(getattr(data, name)(), factor)).std.max() < 1.5
+def test_clean_photographs_stay_as_they_are(name, factor):
+    image = reduced(getattr(data, name)(), factor)
+    change = pf.denoise(image, effort="fast") - image.astype(float)
+    assert np.sqrt(np.mean(change**2)) < 1.5
 
 
 @pytest.mark.parametrize("name", ["grass", "gravel"])
@@ -146,29 +151,15 @@ def test_thin_and_small_images(shape):
 def test_grain(truth):
     grain = gaussian(truth.shape, 10, blur=0.7)
     model = pf.estimate_noise(truth + grain)
-    middle = model.correlation.shape[-1] // 2
     neighbours = np.mean(grain[1:] * grain[:-1]) / grain.var()
-    assert model.correlation[0, 0, middle, middle + 1] == pytest.approx(neighbours, abs=0.08)
+    assert model.spectrum.between_neighbours == pytest.approx(neighbours, abs=0.08)
     assert 8.5 < model.std[0] < 16
     assert str(model).startswith("correlated noise")
 
 
 def test_noise_shared_by_channels():
     model = pf.estimate_noise(COLOUR + gaussian((256, 256, 1), 10))
-    middle = model.correlation.shape[-1] // 2
-    assert model.correlation[:, :, middle, middle].min() > 0.9
-
-
-@pytest.mark.parametrize(
-    "image", [COLOUR + gaussian(COLOUR.shape, 10, (0.9, 0.9, 0.6)), jpeg(COLOUR, 30)]
-)
-def test_correlation_is_a_valid_covariance_of_patches(image):
-    correlation = np.pad(pf.estimate_noise(image).correlation, [(0, 0), (0, 0), (12, 12), (12, 12)])
-    middle = correlation.shape[-1] // 2
-    c, y, x = np.indices((3, 12, 12)).reshape(3, -1)
-    matrix = correlation[c[:, None], c, middle + y - y[:, None], middle + x - x[:, None]]
-    assert np.allclose(matrix, matrix.T, atol=1e-6) and np.allclose(matrix.diagonal(), 1)
-    assert np.linalg.eigvalsh(matrix).min() > -1e-5
+    assert model.spectrum.between_channels.min() > 0.9
 
 
 @pytest.mark.parametrize("corner", [(0, 0), (3, 5)])

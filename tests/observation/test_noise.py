@@ -6,7 +6,7 @@ from pixelfit.observation.noise import Curve, NoiseModel
 
 def test_white_noise_takes_the_fast_forms():
     noise = NoiseModel.white([2, 0, 3]).at(np.zeros((3, 1, 5, 6), np.float32))
-    assert noise.correlation is None
+    assert noise.spectrum is None
     assert noise.std.dtype == np.float32 and noise.std.tolist() == [[[[2]]], [[[0]]], [[[3]]]]
 
 

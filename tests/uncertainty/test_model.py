@@ -13,6 +13,7 @@ from pixelfit.observation.model import Observation
 from pixelfit.observation.noise import Noise
 from pixelfit.observation.operator import IDENTITY
 from pixelfit.observation.sampling import Sampling
+from pixelfit.observation.spectrum import STEPS, Spectrum
 from pixelfit.report import degrade
 from pixelfit.runtime.filters import gaussian_blur
 from pixelfit.uncertainty import calibrate
@@ -49,9 +50,10 @@ def test_the_error_of_a_linear_filter_on_pure_noise():
 
 def test_correlated_noise_is_harder_to_average_away():
     noise = 20 * 3 * ndimage.uniform_filter(degrade.noisy(np.zeros((200, 200)), 1), 3)
-    tent = np.array([1, 2, 3, 2, 1]) / 3
+    box = np.square(1 + 2 * np.cos(np.linspace(0, np.pi, STEPS + 1)))
+    spectrum = Spectrum.of(np.ones((1, 1)), np.outer(box, box)[None])
     white = observed(noise, 20)
-    told = replace(white, noise=Noise(white.noise.std, np.outer(tent, tent)[None, None]))
+    told = replace(white, noise=Noise(white.noise.std, spectrum))
     assert np.sqrt(np.mean(std_of(told) ** 2)) == pytest.approx(smoother(told).std(), rel=0.2)
 
 

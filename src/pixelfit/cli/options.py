@@ -95,7 +95,8 @@ def numbers_or_file(option: str, text: str, least: float) -> float | tuple[float
 
 
 def parse_noise(text: str) -> str | float | tuple[float, ...] | Path:
-    return "auto" if text.lower() == "auto" else numbers_or_file("--noise", text, 0)
+    word = text.lower()
+    return word if word in ("auto", "rician") else numbers_or_file("--noise", text, 0)
 
 
 def parse_bounds(text: str) -> str | tuple[float | None, ...] | None:

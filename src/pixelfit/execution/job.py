@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..estimation.noise.stopband import with_stopped_noise
 from ..estimation.sampling import estimate_kernel
 from ..methods.base import Restorer
-from ..observation.blur import Blur
 from ..observation.gaps import DEEP, near, smooth_guess
 from ..observation.inversion import inside
 from ..observation.model import Observation
 from ..observation.noise import Noise, NoiseModel
 from ..observation.operator import Operator
 from ..observation.sampling import Mixture, Sampling
+from ..observation.stripes import without_stripes
 from ..runtime.filters import gaussian_blur
 from ..runtime.tiles import Region, within
 from .drawing import Texture, drawn
 from .limits import Limits
+from .measuring import measured_noise, place_of
 from .plan import Plan
 from .rounding import Rounding, cast
 from .source import Source
@@ -51,7 +51,9 @@ class Observer:
     kernel: Mixture | None = None  # in place of the sampling's "auto"
 
     @classmethod
-    def fit(cls, plan: Plan, samples: Sequence[Source]) -> "Observer":
+    def fit(
+        cls, plan: Plan, samples: Sequence[Source], glimpses: Sequence[Source] = ()
+    ) -> "Observer":
         units = Units.of(samples)
         blank = cls(plan, units, None, tracks=_track_limits(units, samples) if plan.robust else 0)
         gain, offset = 1 / units.scale.ravel(), -(units.offset / units.scale).ravel()
@@ -60,15 +62,9 @@ class Observer:
         if plan.noise is None:
             return blank
         exact = replace(blank, noise=NoiseModel.white(0 * gain))
-        if plan.fills:  # known pixels are kept, and each method allows for noise in its prior
+        if not plan.estimates_noise:
             return exact
-        from ..estimation.noise.estimate import estimate_noise_model
-
-        observations = list(map(exact.observe, samples))
-        model = estimate_noise_model(observations)
-        if any(isinstance(step, Blur) for step in plan.operator.steps):
-            model = with_stopped_noise(model, observations, gain * (plan.given_dtype.kind != "f"))
-        return replace(blank, noise=model if plan.sampling.is_identity else model.doubted())
+        return replace(blank, noise=measured_noise(plan, units, exact.observe, samples, glimpses))
 
     @property
     def noise_in_data_units(self) -> NoiseModel | None:
@@ -114,7 +110,9 @@ class Observer:
             )
             noise = Noise(np.abs(std))
         else:
-            noise = self.noise.at(values)
+            if self.noise.stripes is not None:
+                values = without_stripes(values, None if complete else known, self.noise.stripes)
+            noise = self.noise.at(values, place_of(block, plan))
         return Observation(
             values=values,
             known=None if complete else known,
@@ -138,9 +136,9 @@ class Job:
     textures: tuple[Texture, ...] = ()
 
     @classmethod
-    def fit(cls, plan: Plan, samples: Sequence[Source]) -> "Job":
+    def fit(cls, plan: Plan, samples: Sequence[Source], glimpses: Sequence[Source] = ()) -> "Job":
         """Estimate, once, everything that all tiles share."""
-        observer = Observer.fit(plan, samples)
+        observer = Observer.fit(plan, samples, glimpses)
         observer = replace(observer, limits=Limits.fit(plan, samples, observer.noise_in_data_units))
         observations = list(map(observer.observe, samples))
         if plan.guesses_kernel:
@@ -230,6 +228,10 @@ class Job:
             if plan.draws:
                 fitted = plan, units, self.errors, self.textures
                 levels = drawn(*fitted, window, observation, estimate, std)
+        if (model := self.observer.noise_in_data_units) and (rician := model.rician):
+            levels = map(rician.truth, levels)
+            if plan.return_std:
+                std = std * rician.spreading(units.restore(estimate), std * units.scale)
         pictures = []
         for each in levels:
             pixels, rounding = self.rounding.stored(each, inner, bounds, plan, core)

@@ -23,7 +23,7 @@ class Plan:
     given_dtype: np.dtype
     asked_dtype: np.dtype | None
     operator: Operator
-    noise: NoiseModel | Literal["auto"] | None  # None: the source has it, pixel by pixel
+    noise: NoiseModel | Literal["auto", "rician"] | None  # None: the source has it, pixel by pixel
     spacing: tuple[float, ...]
     method: Method
     effort: Effort
@@ -61,6 +61,11 @@ class Plan:
             return (0, *classes.reach(self.extent[1:], self.layout.temporal))
         outline = Outline(self.extent[1:], self.operator, self.layout.temporal, self.effort)
         return (0, *self.method.reach(outline))
+
+    @property
+    def estimates_noise(self) -> bool:
+        """A fill keeps its known pixels, and each method allows for noise in its prior."""
+        return self.noise == "rician" or (self.noise == "auto" and not self.fills)
 
     @property
     def growth(self) -> float:

@@ -17,6 +17,7 @@ from . import classes, pyramid
 from .classes import ClassJob
 from .executor import Executor
 from .footprint import left_empty
+from .glimpses import glimpses
 from .job import Job
 from .plan import Plan
 from .rounding import cast
@@ -38,8 +39,8 @@ def _fit(executor: Executor, plan: Plan, sources: tuple[Source, ...]) -> Job | C
     samples = survey(executor, *sources)
     if plan.classes:
         return ClassJob.fit(plan, samples)
-    job = Job.fit(plan, samples)
-    if plan.noise == "auto" and not plan.fills:
+    job = Job.fit(plan, samples, glimpses(executor, sources[0]) if plan.estimates_noise else ())
+    if plan.estimates_noise:
         _log.info("estimated %s", job.observer.noise_in_data_units)
     if job.rounding.dominates and plan.asked_dtype is None:
         _log.info(

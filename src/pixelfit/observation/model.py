@@ -75,13 +75,12 @@ class Observation:
         def part(array: np.ndarray) -> np.ndarray:
             return np.ascontiguousarray(array[(slice(None), *region)])
 
-        varies = self.noise.std[0].size > 1
         return replace(
             self,
             values=part(self.values),
             known=None if self.known is None else part(self.known),
             operator=self.operator.crop(region),
-            noise=replace(self.noise, std=part(self.noise.std)) if varies else self.noise,
+            noise=self.noise.crop(region),
             void=None if self.void is None else part(self.void),
             coarse=None if self.coarse is None else part(self.coarse),
             motion=None,

@@ -17,11 +17,12 @@ def stabilised(
     values: np.ndarray,
     curves: tuple[Curve, ...],
     std: np.ndarray,
+    trust: float = 1,
 ) -> np.ndarray:
     """Run `denoise` on (C, Z, Y, X) values, bent so that each channel's noise has size `std`."""
     tables = [_Table.of(*channel) for channel in zip(curves, std.tolist(), values, strict=True)]
     levels = denoise(np.array(list(map(_Table.forward, tables, values))))
-    return with_mean_of(np.array(list(map(_Table.backward, tables, levels))), values)
+    return with_mean_of(np.array(list(map(_Table.backward, tables, levels))), values, trust)
 
 
 def with_mean_of(

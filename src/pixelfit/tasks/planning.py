@@ -1,5 +1,6 @@
 """From a request on a bare array to a checked plan, and the arrays in canonical order."""
 
+from math import prod
 from numbers import Real
 from typing import Any, get_args
 
@@ -20,14 +21,22 @@ from ..runtime.nodata import is_lazy
 from . import checks
 from .request import MOST_DRAWS, Request
 
+_TILE_SIDE = 128
+_MOST_JOINT_VALUES = 2**26  # in one tile of a series of volumes
 
-def prepare(pixels: Any, request: Request) -> tuple[Plan, Source]:
+
+def prepare(pixels: Any, request: Request, jointly: bool = True) -> tuple[Plan, Source]:
+    """`jointly` lets a series of volumes be denoised as the channels of one."""
     image, missing = checks.real_array("image", pixels), request.missing
     layout = Layout.of(image.shape, request.channel_axis, request.time_axis)
     if missing is not None:
         missing = checks.real_array("missing", missing, "biuf")
         missing = checks.beside("missing", missing, image.shape, layout)
     noise, noise_map = _noise(request.noise, image.shape, layout)
+    if jointly and noise_map is None and _is_joint_series(request, image.shape, layout):
+        layout = Layout((None, layout.roles[0], *layout.roles[2:]), False)
+        volumes = layout.canonical(image).shape[1]
+        noise = noise.repeated(volumes) if isinstance(noise, NoiseModel) else noise
     source = Source(layout.canonical(image), missing, noise_map)
     spacing = 1 if request.spacing is None else request.spacing
     steps = checks.per_axis("spacing", spacing, layout)[-layout.spatial_axes :]
@@ -70,6 +79,15 @@ def executor_for(plan: Plan, source: Source) -> Executor:
     from ..execution.chunks import Chunks
 
     return Chunks()
+
+
+def _is_joint_series(request: Request, shape: tuple[int, ...], layout: Layout) -> bool:
+    """Volumes of one subject have few components, which only the patch method looks for."""
+    time, channel, *space = layout.roles
+    if time is None or channel is not None or request.task != "denoise" or request.classes:
+        return False
+    tile = prod(min(shape[axis], _TILE_SIDE) for axis in space if axis is not None)
+    return request.method == "patch" and 2 < shape[time] <= _MOST_JOINT_VALUES / tile
 
 
 def _classes(request: Request) -> bool:
@@ -122,7 +140,7 @@ def _sampling(shape: tuple[int, ...], scales: tuple[float, ...], kind: str) -> S
 
 
 def _noise(noise: Any, shape: tuple[int, ...], layout: Layout) -> tuple[Any, Any]:
-    """The noise as a model or "auto", or else as a canonical array."""
+    """The noise as a model or a word, or else as a canonical array."""
     channels = 1 if layout.roles[1] is None else shape[layout.roles[1]]
     if isinstance(noise, NoiseModel):
         if noise.channels != channels:
@@ -131,8 +149,9 @@ def _noise(noise: Any, shape: tuple[int, ...], layout: Layout) -> tuple[Any, Any
             )
         return noise, None
     if isinstance(noise, str):
-        if noise != "auto":
-            raise ValueError(f'noise must be "auto", standard deviations or a model, not {noise!r}')
+        if noise not in ("auto", "rician"):
+            choices = '"auto", "rician", standard deviations or a model'
+            raise ValueError(f"noise must be {choices}, not {noise!r}")
         return noise, None
     std = checks.real_array("noise", noise)
     if not is_lazy(std) and np.any(std < 0):

@@ -14,7 +14,7 @@ from ..observation.sampling import Kind
 from ..runtime.progress import Progress
 
 MethodChoice = Literal["patch", "steering", "classic", "gpr"] | Method
-NoiseChoice = Literal["auto"] | ArrayLike | NoiseModel
+NoiseChoice = Literal["auto", "rician"] | ArrayLike | NoiseModel
 BoundsChoice = Literal["auto"] | Sequence[ArrayLike | None] | None
 PerAxis = float | Sequence[float]
 

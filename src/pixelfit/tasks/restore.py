@@ -5,6 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from ..execution.glimpses import glimpses
 from ..execution.job import Observer
 from ..execution.layout import AxisChoice, Layout
 from ..execution.survey import survey
@@ -26,8 +27,8 @@ _SHARED = """
     ----------------
     method : "patch" (default), "steering", "classic", "gpr", or a settings object
     effort : "fast", "balanced" (default) or "best"
-    noise : "auto" (default), a standard deviation (one, one a channel or one a pixel), or a
-        `NoiseModel`. 0 says that the data are exact.
+    noise : "auto" (default), "rician" for magnitudes, a standard deviation (one, one a channel or
+        one a pixel), or a `NoiseModel`. 0 says that the data are exact.
     bounds : "auto" (default) keeps a floor or a ceiling that the data show. Otherwise
         (low, high), with None for an open side, or None for no bounds.
     dtype : of the result; by default the image's
@@ -204,8 +205,10 @@ def estimate_noise(
     The model prints readably, and every task's `noise=` accepts it.
     """
     bare = unwrap(image, Request("denoise", channel_axis=channel_axis, time_axis=time_axis))
-    plan, source = prepare(bare.pixels, bare.request)
-    model = Observer.fit(plan, survey(executor_for(plan, source), source)).noise_in_data_units
+    plan, source = prepare(bare.pixels, bare.request, jointly=False)
+    executor = executor_for(plan, source)
+    observer = Observer.fit(plan, survey(executor, source), glimpses(executor, source))
+    model = observer.noise_in_data_units
     assert model is not None
     return model
 

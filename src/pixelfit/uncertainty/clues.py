@@ -50,9 +50,7 @@ class Evidence:
     @cached_property
     def grain(self) -> np.ndarray:
         """Faint noise is mostly the scene's own, so the truth has more, and that is lost."""
-        # Correlated noise is the likelier to be the scene's, and only a part of it is declared.
-        faint = self.noise * (1 if self.observation.noise.correlation is None else 6)
-        return 0.6 * _resolution(self.observation) ** 2 * faint / (1 + faint / 2)
+        return 0.6 * _resolution(self.observation) ** 2 * self.noise / (1 + self.noise / 2)
 
     @cached_property
     def bend(self) -> np.ndarray:

@@ -9,7 +9,6 @@ import numpy as np
 
 from ..observation.gaps import DEEP, near, smooth_guess
 from ..observation.model import Observation
-from ..observation.noise import Noise
 from ..observation.operator import Chain
 from ..observation.sampling import Mixture, Sampling
 from .clues import WIDE, local_mean
@@ -138,7 +137,7 @@ def _degrade_and_restore(
     operator = like.operator.crop(tuple(slice(0, length) for length in extent))
     sampling = Sampling.within(operator, extent)
     truth = np.ascontiguousarray(truth[(slice(None), *map(slice, sampling.shape))])
-    noise = replace(like.noise, std=_shrunk(like.noise.std, extent))
+    noise = replace(like.noise, std=_shrunk(like.noise.std, extent), field=None)
     known = None if like.known is None else _typical_corner(like.known, extent)
     void = None if known is None or like.has_holes else ~known
     observation = replace(like, operator=operator, noise=noise, known=known, void=void)
@@ -148,7 +147,7 @@ def _degrade_and_restore(
         actual = replace(sampling, kind=Mixture(box - np.copysign(_BOX_DOUBT, box - 0.3), point))
     steps = tuple(actual if step is sampling else step for step in operator.steps)
     values = replace(observation, operator=Chain(steps)).predicted(truth)
-    values = values + _draw(noise, values.shape, random)
+    values = values + noise.draw(values.shape, random)
     scored = np.ones(truth.shape, bool)
     if known is not None:
         if not known.any(axis=(1, 2, 3)).all():
@@ -174,19 +173,3 @@ def _typical_corner(known: np.ndarray, extent: tuple[int, ...]) -> np.ndarray | 
     share = known.mean()
     corner = min((known[:, *end] for end in ends), key=lambda part: abs(part.mean() - share))
     return None if corner.all() else np.ascontiguousarray(corner)
-
-
-def _draw(noise: Noise, shape: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
-    """Fresh noise of the same level and correlation."""
-    white = random.standard_normal(shape, np.float32)
-    if noise.correlation is None:
-        return noise.std * white
-    side = noise.correlation.shape[-1]
-    spectrum = np.fft.fft2(np.fft.ifftshift(noise.correlation, (2, 3))).transpose(2, 3, 0, 1)
-    powers, modes = np.linalg.eigh(spectrum.real)
-    root = np.einsum("yxak,yxk,yxbk->abyx", modes, np.sqrt(np.maximum(powers, 0)), modes)
-    taps = np.fft.fftshift(np.fft.ifft2(root).real, (2, 3))
-    size = [max(length, side) for length in shape[2:]]
-    mixed = np.einsum("abyx,bzyx->azyx", np.fft.rfft2(taps, size), np.fft.rfft2(white, size))
-    coloured = np.fft.irfft2(mixed, size)[..., : shape[2], : shape[3]]
-    return (noise.std * coloured).astype(np.float32)

@@ -11,6 +11,7 @@ import pixelfit as pf
 from pixelfit.observation.model import Observation
 from pixelfit.observation.noise import Noise
 from pixelfit.observation.sampling import Sampling
+from pixelfit.observation.spectrum import STEPS, Spectrum
 
 METHODS = ["classic", "steering"]
 
@@ -97,8 +98,9 @@ def test_each_pixels_noise_is_honoured(method):
 @pytest.mark.parametrize("method", METHODS)
 def test_correlated_noise_is_smoothed_harder(method):
     truth, grain = scene(128, 128), ndimage.gaussian_filter(noisy(np.zeros((128, 128)), 50), 0.8)
-    line = np.exp(-((np.arange(-3, 4) / 1.6) ** 2)).astype("f4")
-    model = pf.NoiseModel(np.array([grain.std()]), correlation=np.outer(line, line)[None, None])
+    line = np.exp(-np.square(0.8 * np.linspace(0, np.pi, STEPS + 1)))
+    spectrum = Spectrum.of(np.ones((1, 1)), np.outer(line, line)[None])
+    model = pf.NoiseModel(np.array([grain.std()]), spectrum=spectrum)
     denoise = partial(pf.denoise, truth + grain, method=method)
     assert rmse(denoise(noise=model), truth) < 0.97 * rmse(denoise(noise=grain.std()), truth)
 

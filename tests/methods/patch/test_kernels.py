@@ -104,20 +104,17 @@ class Group:
         return np.array(np.hsplit(cls.canvas.pixels(array)[0, 0], 10)).reshape(10, 30)
 
 
-@pytest.mark.parametrize("correlated", [False, True])
-def test_shrinkage_is_the_posterior_mean_under_the_groups_gaussian(correlated):
+def test_shrinkage_is_the_posterior_mean_under_the_groups_gaussian():
     patches, variance, strength = 3 * noise(10, 30), 2.0, 0.4
-    mixing = np.eye(30) + 0.1 * correlated * noise(30, 30, seed=1)
-    whitener = np.pad(mixing, ((0, 0), (0, 2))) if correlated else np.zeros((0, 0))
     sums, votes = Group.canvas.blank(1), Group.canvas.blank(1)
     plain = Schedule(passes=1, patches=(), stride=1, search=(1, 8, 16), group=1, strength=(1, 1))
     shrinkage.shrink_groups(
-        Group.placed(patches), np.float32([variance]), whitener.astype(np.float32),
+        Group.placed(patches), np.float32([variance]),
         Group.members, 7, *Group.layout, np.ones(32, np.float32), plain.polynomial, strength, 0.0,
         aligned_zeros(shrinkage.SCRATCH_MATRICES, 32, 32), sums, votes.ravel(),
     )  # fmt: skip
     centred = patches - patches.mean(axis=0)
-    ridge = strength * variance * (10**0.5 + 30**0.5) ** 2 * np.linalg.inv(mixing @ mixing.T)
+    ridge = strength * variance * (10**0.5 + 30**0.5) ** 2 * np.eye(30)
     expected = patches - centred @ np.linalg.solve(centred.T @ centred + ridge, ridge)
     weights = Group.rows(votes)[:, :1]
     assert Group.rows(sums)[:7] / weights[:7] == pytest.approx(expected[:7], abs=1e-3)

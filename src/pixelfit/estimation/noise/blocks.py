@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from ...observation.gaps import near
 from ...observation.model import Observation
-from ...runtime.filters import Banded
+from ...observation.noise import WHOLE_FRAME, Place
+from ...runtime.filters import Banded, dilated
 
 SIDE = 8
-_MOST = 4096
+_MOST = 6000  # blocks of up to three channels
 _FEWEST_KNOWN = 8
+_SATURATED = 0.003
 # Row and column of each of a block's 64 coefficients, and their order from smooth to fine.
 ROW, COLUMN = np.divmod(np.arange(SIDE * SIDE), SIDE)
 FREQUENCY = ROW + COLUMN
@@ -21,41 +24,58 @@ _SMOOTH_FIRST = np.argsort(FREQUENCY, kind="stable")
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
-    """N blocks of C channels. White noise gives every coefficient but the first its variance."""
+    """N blocks of C channels. White noise gives every coefficient but the first its variance.
 
-    pixels: np.ndarray  # (C, 64, N)
-    coefficients: np.ndarray  # (C, 64, N)
+    A block of a volume or of frames has two layers: the sum of two slices and their difference.
+    """
+
+    coefficients: np.ndarray  # (C, layers, 64, N)
     means: np.ndarray  # (C, N)
-    clipped: np.ndarray  # (C, N): the share of pixels at the channel's lowest or highest value
+    saturated: np.ndarray  # (C,): many pixels lie at the highest value
     usable: np.ndarray  # (C, N): measured, and clear of constant regions
+    places: np.ndarray  # (2, N): as shares of the frame's height and width
     overlap: float  # how many blocks it takes to hold 64 pixels that no other has
     whole: bool  # the coefficients are cosines; otherwise only their order means anything
 
     @classmethod
-    def of(cls, observations: Sequence[Observation]) -> "Blocks":
-        channels = len(observations[0].values)
-        most = max(_MOST * 3 // max(channels, 3), 512) // len(observations)
-        cuts = [_cut(observation, most) for observation in observations]
-        pixels, known, lively = (np.concatenate([c[i] for c in cuts], axis=-1) for i in range(3))
+    def of(cls, windows: Sequence[Observation], places: Sequence[Place]) -> "Blocks":
+        channels = len(windows[0].values)
+        layers = min(2, *(window.values.shape[1] for window in windows))
+        most = max(_MOST * 3 // max(channels * layers, 3), 512) / len(windows)
+        cuts = [_cut(*pair, layers, most) for pair in zip(windows, places, strict=True)]
+        pixels, known, lively, centres = (
+            np.concatenate([cut[i] for cut in cuts], axis=-1) for i in range(4)
+        )
         count = known.sum(axis=1, dtype=np.int16)
         usable, complete = lively & (count >= _FEWEST_KNOWN), count == SIDE * SIDE
         whole = bool(((usable & complete).sum(axis=1) >= usable.sum(axis=1) / 5).all())
-        overlap = max(cut[3] for cut in cuts)
+        overlap = float(np.mean([cut.overlap for cut in cuts]))
         if whole:
             usable &= complete
-            coefficients = _without_slope(cosine_transform(pixels))
+            coefficients = _without_slope(cosine_transform(pixels.reshape(-1, *known.shape[1:])))
+            coefficients = coefficients.reshape(pixels.shape)
         else:
             kept = np.flatnonzero(usable.any(axis=0))
             some = kept[spread(len(kept), max(2048 // channels, 256))]
-            pixels, known, usable, count = (a[..., some] for a in (pixels, known, usable, count))
-            coefficients = np.stack(list(map(_ranked_transform, pixels, known)))
+            pixels, known, usable, count, centres = (
+                part[..., some] for part in (pixels[:, :1], known, usable, count, centres)
+            )
+            coefficients = np.stack(list(map(_ranked_transform, pixels[:, 0], known)))[:, None]
             overlap = max(1, overlap * len(some) / len(kept)) * SIDE * SIDE / count[usable].mean()
-        low = pixels.min(axis=(1, 2), keepdims=True, where=known, initial=np.inf)
-        high = pixels.max(axis=(1, 2), keepdims=True, where=known, initial=-np.inf)
-        at_limit = (known & ((pixels == low) | (pixels == high))).sum(axis=1, dtype=np.int16)
-        count = np.maximum(count, 1)
-        means = (pixels * known).sum(axis=1) / count
-        return cls(pixels, coefficients, means, at_limit / count, usable, overlap, whole)
+        if coefficients.shape[1] == 2:
+            first, second = coefficients.swapaxes(0, 1) * np.float32(0.5**0.5)
+            coefficients = np.stack([first + second, first - second], axis=1)
+        means = (pixels.mean(axis=1) * known).sum(axis=1) / np.maximum(count, 1)
+        highest = pixels[:, 0].max(axis=(1, 2), keepdims=True, where=known, initial=-np.inf)
+        saturated = np.mean(pixels[:, 0] == highest, axis=(1, 2)) > _SATURATED
+        return cls(coefficients, means, saturated, usable, centres, overlap, whole)
+
+
+def local_means(windows: Sequence[Observation]) -> np.ndarray:
+    """The (C, N) means of the blocks that have noise in every channel, or else of all."""
+    blocks = Blocks.of(windows, [WHOLE_FRAME] * len(windows))
+    usable = blocks.usable.all(axis=0)
+    return blocks.means[:, usable] if usable.any() else blocks.means
 
 
 def spread(count: int, most: int) -> np.ndarray:
@@ -99,29 +119,47 @@ def _without_slope(coefficients: np.ndarray) -> np.ndarray:
     return coefficients
 
 
-def _cut(observation: Observation, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-    """Pixels and known (C, 64, N), which blocks lie clear of constant ones, and their overlap."""
-    values = observation.values
-    known = np.broadcast_to(True, values.shape) if observation.known is None else observation.known
-    depth, rows, columns = values.shape[1:]
-    height, width = min(rows, SIDE), min(columns, SIDE)
-    count = (rows // height) * (columns // width)
-    planes = spread(depth, -(-most // count))
-    values, known = values[:, planes], known[:, planes]
-    # A small image is cut several times, on shifted grids.
-    shifts = [(0, 0), (4, 4), (0, 4), (4, 0), (2, 2), (6, 6), (2, 6), (6, 2)]
-    shifts = shifts[: max(1, most // (2 * count * len(planes)))]
-    grids = sorted({(min(y, rows - height), min(x, columns - width)) for y, x in shifts})
-    parts = []
-    for y, x in grids:
-        pixels, seen = (tiled(a[..., y:, x:], height, width) for a in (values, known))
-        constant = (pixels.min(axis=1) == pixels.max(axis=1)) & seen.all(axis=1)
-        lively = ~near(constant[:, :, None], 1).reshape(len(values), -1)
-        some = spread(lively.shape[1], most) if lively.shape[1] > most else slice(None)
-        pixels, seen = (a.reshape(len(a), height, width, -1)[..., some] for a in (pixels, seen))
-        parts.append((_padded(pixels), _padded(seen), lively[:, some]))
-    pixels, seen, lively = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
-    return pixels, seen, lively, max(1.0, 0.6 * len(grids))
+class _Cut(NamedTuple):
+    pixels: np.ndarray  # (C, layers, 64, N)
+    known: np.ndarray  # (C, 64, N), in all layers
+    lively: np.ndarray  # (C, N): clear of constant regions
+    centres: np.ndarray
+    overlap: float
+
+
+def _cut(window: Observation, place: Place, layers: int, most: float) -> _Cut:
+    """About `most` blocks, on a lattice whose odd step keeps it off the grid of any codec."""
+    channels, depth, *plane = window.values.shape
+    box = (layers, *(min(length, SIDE) for length in plane))
+    room = np.subtract(plane, box[1:]) + 1
+    slices = layers * spread(depth // layers, max(int(most * SIDE**2 / room.prod()), 4))
+    step = max(int(np.sqrt(len(slices) * room.prod() / most)), 3) | 1
+    ys, xs = (np.arange((length - 1) % step // 2, length, step) for length in room)
+    z, y, x = (index.ravel() for index in np.meshgrid(slices, ys, xs, indexing="ij"))
+
+    def gathered(array: np.ndarray) -> np.ndarray:
+        return np.moveaxis(sliding_window_view(array, box, (1, 2, 3))[:, z, y, x], 1, -1)
+
+    pixels = np.ascontiguousarray(gathered(window.values))
+    known: np.ndarray = np.ones(pixels[:, 0].shape, bool)
+    if window.known is not None:
+        known = np.logical_and.reduce(gathered(window.known), axis=1)
+    constant = (np.ptp(pixels[:, 0], axis=(1, 2)) == 0) & known.all(axis=(1, 2))
+    lattice = constant.reshape(channels, len(slices), len(ys), len(xs))
+    lively = ~dilated(lattice, (-(-SIDE // step),) * 2).reshape(channels, -1)
+    centres = [
+        start + (stop - start) * (corner + side / 2) / length
+        for (start, stop), corner, side, length in zip(place, (y, x), box[1:], plane, strict=True)
+    ]
+    pixels = _padded(pixels.reshape(-1, *pixels.shape[2:]))
+    overlap = max(1.0, 0.6 * box[1] * box[2] / (min(step, box[1]) * min(step, box[2])))
+    return _Cut(
+        pixels.reshape(channels, layers, SIDE * SIDE, -1),
+        _padded(known),
+        lively,
+        np.array(centres),
+        overlap,
+    )
 
 
 def _padded(blocks: np.ndarray) -> np.ndarray:

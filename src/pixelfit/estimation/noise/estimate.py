@@ -1,72 +1,179 @@
 """Estimating a noise model from the noisy data alone."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ...observation.model import SPREAD, Observation
-from ...observation.noise import Curve, NoiseModel
+from ...observation.noise import Curve, NoiseModel, Place
+from ...observation.spectrum import Spectrum, band_groups
+from ...observation.stripes import without_stripes
 from .blocks import FREQUENCY, Blocks
-from .correlated import correlated_noise
-from .flat_blocks import Bins, fit_curve, half_powers
-from .jpeg import jpeg_damage
+from .counts import counting_curve
+from .curve import fit_curve
+from .field import field_at, fit_field
+from .floor import LEAST, colourfulness
+from .jpeg import with_jpeg_damage
+from .readings import Bins, Hue, Readings
+from .spectrum import fit_spectrum
+from .stripes import stripe_sizes
 
-_MOST_COLOURS = 4
-_STRAYS = 1 / 3
-_MIDDLE = (FREQUENCY >= 4) & (FREQUENCY < 8)
-_FINE = FREQUENCY >= 8
+_GREY = 0.003  # a picture whose second colour has less of the first's variance is grey
+_LEAST_DOUBT = 1e-3 * SPREAD  # an estimate never means "exact"
 
 
-def estimate_noise_model(observations: Sequence[Observation]) -> NoiseModel:
-    """The noise of the image that these windows were cut from."""
-    blocks = Blocks.of(observations)
-    curves = [_white_curve(blocks, channel) for channel in range(len(blocks.means))]
+class _Levels(NamedTuple):
+    curves: list[Curve]
+    field: np.ndarray | None
+    live: np.ndarray  # the numbers of the channels that have noise
+    shared: np.ndarray  # True for the blocks that are usable in all of those
+    relative: Readings | None  # of those blocks, over the curves and the field
+
+
+def estimate_noise_model(
+    windows: Sequence[Observation], places: Sequence[Place], wide: int
+) -> NoiseModel:
+    """The noise of the image that these windows were cut from.
+
+    The first `wide` of them are large enough to show stripes, and the grid of a JPEG.
+    """
+    stripes = stripe_sizes(windows[:wide])
+    if stripes is not None:
+        windows = [replace(w, values=without_stripes(w.values, w.known, stripes)) for w in windows]
+    channels = len(windows[0].values)
+    parts = [
+        _in_bands([_bands_of(window, bands) for window in windows], places)
+        for bands in band_groups(channels)
+    ]
+    model = parts[0] if len(parts) == 1 else _joined(parts)
+    return replace(with_jpeg_damage(model, windows[:wide]), stripes=stripes)
+
+
+def _bands_of(window: Observation, bands: slice) -> Observation:
+    known = None if window.known is None else window.known[bands]
+    return replace(window, values=window.values[bands], known=known)
+
+
+def _joined(parts: list[NoiseModel]) -> NoiseModel:
+    """Groups of bands as one model. Each says as much of the field as the others."""
+    from scipy.linalg import block_diag
+
+    curves = tuple(part.curve(channel) for part in parts for channel in range(part.channels))
+    spectrum = None
+    if any(part.spectrum for part in parts):
+        spectra = [part.spectrum or Spectrum.white(part.channels) for part in parts]
+        spectrum = Spectrum(
+            block_diag(*(each.colours for each in spectra)),
+            np.concatenate([each.powers for each in spectra]),
+            float(np.mean([each.slices for each in spectra])),
+        )
+    fields = [part.field for part in parts if part.field is not None]
+    return NoiseModel(
+        np.concatenate([part.std for part in parts]),
+        curves if any(curve.varies for curve in curves) else None,
+        spectrum,
+        np.prod(fields, axis=0) ** (1 / len(parts)) if fields else None,
+        margin=float(np.mean([part.margin for part in parts])),
+        doubt=np.concatenate([part.doubt for part in parts if part.doubt is not None]),
+    )
+
+
+def _in_bands(windows: Sequence[Observation], places: Sequence[Place]) -> NoiseModel:
+    blocks = Blocks.of(windows, places)
+    counted = [counting_curve(windows, channel) for channel in range(len(blocks.means))]
+    blocks.usable[[curve is not None for curve in counted]] = False
+    levels = _levels(blocks)
+    curves = [known or curve for known, curve in zip(counted, levels.curves, strict=True)]
     model = NoiseModel.of(curves, list(blocks.means))
-    if len(curves) > _MOST_COLOURS:
+    model = replace(model, field=levels.field, doubt=np.full(len(curves), _LEAST_DOUBT))
+    return _with_spectrum(model, blocks, levels)
+
+
+def _levels(blocks: Blocks) -> _Levels:
+    """Each channel's curve and the field that they share, fitted in turn."""
+    power, hue = np.square(_own_parts(blocks)), _hue(blocks)
+    readings = {
+        c: Readings.of(means[usable], power[c].compress(usable, -1), blocks.overlap, hue)
+        for c, (means, usable) in enumerate(zip(blocks.means, blocks.usable, strict=True))
+        if usable.any()
+    }
+    curves = [Curve.constant(0)] * len(power)
+    field, factor = None, np.ones(power.shape[-1])
+    for last in (False, False, True):
+        for c, each in readings.items():
+            curves[c] = fit_curve(each.over(factor[blocks.usable[c]]), blocks.saturated[c])
+        live = np.flatnonzero([curve.variances.any() for curve in curves])
+        shared = np.logical_and.reduce(blocks.usable[live])
+        if not (len(live) and shared.any()):
+            return _Levels(curves, None, live, shared, None)
+        parts = ((readings[c].part(shared[blocks.usable[c]]), curves[c]) for c in live.tolist())
+        relative = Readings.pooled([part.over(curve(part.means)) for part, curve in parts])
+        if last or (found := fit_field(relative, blocks.places[:, shared])) is None:
+            break
+        field, factor = found, field_at(found, blocks.places)
+    return _Levels(curves, field, live, shared, relative.over(factor[shared]))
+
+
+def _with_spectrum(model: NoiseModel, blocks: Blocks, levels: _Levels) -> NoiseModel:
+    """The model with its spectrum, which also sets the size of its curves."""
+    _, field, live, shared, relative = levels
+    if relative is None or not blocks.whole:
         return model
-    # The white estimate also sees a part of the other kinds, so they need not exceed it.
-    for other, share in ((correlated_noise(blocks), 0.6), (jpeg_damage(observations), 1)):
-        if other is not None and np.sum(other.std**2) > share * np.sum(model.std**2):
-            model = other
-    return model
+    curves = list(map(model.curve, range(model.channels)))
+    expected = np.array([curves[c](blocks.means[c, shared]) for c in live])
+    if field is not None:
+        expected *= field_at(field, blocks.places[:, shared])
+    coefficients = blocks.coefficients[live].compress(shared, axis=-1)
+    coefficients /= np.sqrt(expected[:, None, None], dtype=np.float32)
+    bins = Bins.of(relative, expected.mean())
+    variances, spectrum, doubts, margin = fit_spectrum(
+        coefficients, bins, expected.mean(axis=0), relative
+    )
+    doubt = np.full(model.channels, _LEAST_DOUBT)
+    doubt[live] = np.hypot(np.sqrt(doubts) * model.std[live], _LEAST_DOUBT)
+    for c, variance in zip(live, variances, strict=True):
+        curves[c] = curves[c].times(variance * (variance * model.std[c] ** 2 > LEAST))
+    if spectrum is not None:
+        colours = np.eye(model.channels)[:, live] @ spectrum.colours
+        spectrum = Spectrum.of(colours, spectrum.powers, spectrum.slices)
+    model = NoiseModel.of(curves, list(blocks.means))
+    return replace(model, spectrum=spectrum, field=field, margin=margin, doubt=doubt)
 
 
-def _white_curve(blocks: Blocks, channel: int) -> Curve:
-    """The variance of a channel's white noise: the finest detail of its flattest blocks."""
-    usable = blocks.usable[channel]
-    if not usable.any():
-        return Curve.constant(0)
-    power = np.square(blocks.coefficients[channel].compress(usable, axis=1))
-    means, clipped = blocks.means[channel, usable], blocks.clipped[channel, usable]
-    # The share of Gaussian noise's variance that is left after clipping.
-    left = np.maximum(1 - clipped, 0.02) ** 1.55
-    bins = Bins.of(means, half_powers(power, 1 / (1 + FREQUENCY)) / left, blocks.overlap)
-    middles, fines = half_powers(power, _MIDDLE), half_powers(power, _FINE)
-    middle, fine, signals = bins.mean(middles), bins.mean(fines), bins.mean(means)
-    rounding = (1e-6 * (np.abs(signals) + SPREAD)) ** 2
-    if np.median(fine / rounding) < 1:
-        return Curve.constant(0)
+def _detail(blocks: Blocks, finest: int) -> np.ndarray:
+    """The (C, frequencies, N) coarser coefficients of the blocks that all channels can use."""
+    frequencies = (FREQUENCY > 1) & (finest >= FREQUENCY)
+    return blocks.coefficients[:, 0, frequencies].compress(blocks.usable.all(axis=0), axis=-1)
 
-    # Texture fades towards the finest frequencies, at a rate that the busier blocks show.
-    chance = np.sqrt(2 * blocks.overlap / (_FINE.sum() * bins.counts))
-    more_middle = bins.typical(middles, 0.5, 0.9) - middle
-    more_fine = bins.typical(fines, 0.5, 0.9) - fine
-    fading = np.clip(more_fine / np.maximum(more_middle, rounding), 0, 0.4)
-    excess = np.maximum(middle - fine * (1 + 1.5 * chance), 0)
-    # Where all blocks are alike, only a spectrum that is still falling at its end gives it away.
-    fall = (fine - bins.mean(half_powers(power, FREQUENCY >= 10))) - 1.5 * chance * fine
-    texture = np.maximum(excess * fading / (1 - fading), np.minimum(3 * fall, excess / 2))
-    # A few blocks may well include no flat one.
-    scarcity = min(2 * blocks.overlap / bins.counts.sum(), 0.6)
-    texture = np.minimum(texture + scarcity * np.clip(excess - fine / 2, 0, fine), fine)
-    variances = fine - texture
-    rise = bins.typical(fines, 0.15, 0.35) / bins.typical(fines, 0, 0.12)
-    doubt = texture + 0.2 * np.minimum(excess, fine) + np.clip(rise - 1 - 2 * chance, 0, 1) * fine
-    errors = np.hypot(np.hypot(chance, 0.03) * fine, doubt) + rounding
 
-    unclipped = bins.mean(left)
-    if unclipped.min() < 0.9 and unclipped.max() > 0.97:
-        curve = fit_curve(signals, variances / unclipped, errors / unclipped**2, _STRAYS)
-        if not curve.varies:
-            return curve
-    return fit_curve(signals, variances, errors, _STRAYS)
+def _covariance(detail: np.ndarray) -> np.ndarray:
+    rows = detail.reshape(len(detail), -1)
+    return (rows @ rows.T).astype(float)
+
+
+def _hue(blocks: Blocks) -> Hue:
+    if len(blocks.means) == 1 or not (detail := _detail(blocks, 5)).size:
+        return Hue()
+    energy = np.square(detail).sum(axis=(0, 1))
+    flat = detail.compress(energy <= np.median(energy), axis=-1)
+    colourful = colourfulness(np.linalg.eigvalsh(_covariance(flat))[::-1])
+    *_, second, first = np.linalg.eigvalsh(np.cov(blocks.means, ddof=0))
+    return Hue(colourful, (1 - colourful) * min(second / (_GREY * first + LEAST), 1))
+
+
+def _own_parts(blocks: Blocks) -> np.ndarray:
+    """The coefficients, less what the other channels predict: among many bands, that is scene."""
+    channels = len(blocks.means)
+    if channels == 1 or not blocks.whole or (detail := _detail(blocks, 9))[0].size < 20 * channels:
+        return blocks.coefficients
+    covariance = _covariance(detail)
+    # A few colours may well share their noise, so they predict little of each other.
+    ridge = (5 / channels) ** 6 + 1e-5
+    precision = np.linalg.inv(covariance + np.diag(ridge * covariance.diagonal() + 1e-20))
+    residuals = precision / precision.diagonal()[:, None]
+    # A prediction brings some of the other channels' noise along.
+    variances = np.sum(residuals @ covariance * residuals, axis=1) + 1e-30
+    residuals *= np.sqrt(variances / (np.square(residuals) @ variances))[:, None]
+    return np.tensordot(residuals.astype(np.float32), blocks.coefficients, 1)

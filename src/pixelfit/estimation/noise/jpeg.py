@@ -1,14 +1,15 @@
 """JPEG damage, found from the steps to which the pixels' cosine coefficients were rounded."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from ...observation.model import Observation
 from ...observation.noise import NoiseModel
+from ...observation.spectrum import STEPS, Spectrum, total_power
 from .blocks import FREQUENCY, SIDE, cosine_transform, cosines, spread, tiled
-from .spectrum import autocovariance, standardised
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _COARSE = np.flatnonzero((FREQUENCY > 0) & (FREQUENCY < 4))
@@ -21,7 +22,36 @@ _COLOUR_ERROR = 1.25  # of a colour image, relative to that of its brightness
 _FROM_CHROMA = np.array([[0, 1.402], [-0.344, -0.714], [1.772, 0]])
 
 
-def jpeg_damage(observations: Sequence[Observation]) -> NoiseModel | None:
+def with_jpeg_damage(model: NoiseModel, observations: Sequence[Observation]) -> NoiseModel:
+    """The model, made up to the size of any JPEG damage. That lies at edges, not in flat blocks."""
+    damage = _jpeg_damage(observations) if model.channels <= 4 else None
+    if damage is None or (share := 1 - np.sum(model.std**2) / np.sum(damage.std**2)) <= 0:
+        return model
+    added = share * damage.std**2
+    spectrum = None
+    if model.spectrum or damage.spectrum:
+        parts = [each.spectrum or Spectrum.white(model.channels) for each in (model, damage)]
+        colours = [
+            parts[0].colours * model.std[:, None],
+            parts[1].colours * np.sqrt(added)[:, None],
+        ]
+        spectrum = Spectrum.of(np.hstack(colours), np.concatenate([p.powers for p in parts]))
+    curves = model.curves and tuple(
+        replace(curve, variances=curve.variances + more)
+        for curve, more in zip(model.curves, added, strict=True)
+    )
+    return replace(
+        model,
+        std=np.sqrt(model.std**2 + added),
+        curves=curves,
+        spectrum=spectrum,
+        field=None if model.field is None else model.field ** (1 - share),
+        compressed=True,
+        margin=model.margin + share * (damage.margin - model.margin),
+    )
+
+
+def _jpeg_damage(observations: Sequence[Observation]) -> NoiseModel | None:
     """The noise that stands for the damage, if the image went through JPEG at its present size."""
     channels = len(observations[0].values)
     colours = 3 if channels >= 3 else 1  # a further channel is alpha
@@ -92,10 +122,11 @@ def _damage(error: float, colours: int, channels: int) -> NoiseModel:
     components = np.zeros((channels, 3))
     components[:3] = np.column_stack([np.ones(3), _FROM_CHROMA])
     # Colour is usually stored at half size, so its errors are blotches.
-    chroma = 1 / (1 + (FREQUENCY / 2.5) ** 4)
-    powers = np.array([np.ones(len(chroma)), *[chroma / chroma.mean()] * 2])
-    variances, correlation = standardised(autocovariance(components, powers))
+    chroma = 1 / (1 + (np.indices((STEPS + 1,) * 2).sum(axis=0) / 2.5) ** 4)
+    powers = np.array([np.ones(chroma.shape), *[chroma / total_power(chroma)] * 2])
+    variances = np.square(components).sum(axis=1)
     # The blotches are best removed as if they were larger than they are.
     excess = np.sqrt(variances[:3].mean()) / _COLOUR_ERROR
     std *= np.sqrt(variances) / excess
-    return NoiseModel(std, correlation=correlation, compressed=True, margin=_MARGIN * excess)
+    spectrum = Spectrum.of(components, powers)
+    return NoiseModel(std, spectrum=spectrum, compressed=True, margin=_MARGIN * excess)

@@ -69,10 +69,9 @@ def _weighted_sum(weights: np.ndarray, planes: np.ndarray) -> np.ndarray:
 
 def _luma_share(noise: Noise) -> float:
     """The share of the channels' noise variance that their luma keeps."""
-    if noise.correlation is None:
+    if noise.spectrum is None:
         return float(_LUMA @ _LUMA)
-    centre = noise.correlation.shape[-1] // 2
-    return float(_LUMA @ noise.correlation[:3, :3, centre, centre] @ _LUMA)
+    return float(_LUMA @ noise.spectrum.between_channels[:3, :3] @ _LUMA)
 
 
 def _enlarge_colour(settings: Settings, data: _Data, luma_share: float) -> np.ndarray:

@@ -20,12 +20,8 @@ class Probe(NamedTuple):
         if observation.known is not None:
             signs *= observation.known
         mixed = signs
-        if noise.correlation is not None:
-            radius, mixed = noise.correlation.shape[-1] // 2, np.zeros_like(signs)
-            margin = np.pad(signs, [(0, 0), (0, 0), (radius, radius), (radius, radius)])
-            for dy, dx in np.ndindex(noise.correlation.shape[2:]):
-                shifted = margin[..., dy : dy + shape[2], dx : dx + shape[3]]
-                mixed += np.einsum("ab,b...->a...", noise.correlation[..., dy, dx], shifted)
+        if noise.spectrum is not None:
+            mixed = noise.spectrum.shaped(noise.spectrum.shaped(signs))
             if observation.known is not None:
                 mixed *= observation.known
         return cls(signs * noise.std, mixed * noise.std)

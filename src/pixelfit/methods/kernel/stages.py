@@ -95,7 +95,7 @@ def _with_detail_returned(
     """Undo the smoothing where it removed more than noise can explain."""
     values, noise = observation.values, observation.noise
     # Correlated noise comes in grains of several samples, so it takes more of them to judge.
-    grain = 1 if noise.correlation is None else np.einsum("aayx->", noise.correlation) / len(values)
+    grain = 1 if noise.spectrum is None else noise.spectrum.grain_area
     removed, width = values - estimate, 1.4 * max(float(grain), 1) ** 0.35
     energy = gaussian_blur(np.square(removed) * precision, (width, width))
     return values - removed * (_SUSPECT / np.maximum(energy, _SUSPECT))

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...observation.model import Observation
 from ...observation.noise import Noise
+from ...observation.spectrum import total_power
 from ...runtime.filters import Banded
 
 
@@ -54,15 +55,16 @@ class Components:
         return _mix(np.linalg.inv(self.matrix), components)
 
     def noise(self, noise: Noise) -> tuple[np.ndarray, np.ndarray | None]:
-        """Each component's noise variance, and its spatial correlation if there is any."""
-        variance = _mix(self.matrix**2, np.square(noise.std))
-        if noise.correlation is None:
+        """Each component's noise variance, and its relative powers unless the noise is white."""
+        variance = _mix(self.matrix**2, noise.variance)
+        if noise.spectrum is None:
             return variance, None
-        weights = self.matrix * np.sqrt(np.square(noise.std).mean(axis=(1, 2, 3)))
-        lags = np.einsum("ja,jb,abyx->jyx", weights, weights, noise.correlation)
-        own = lags[:, lags.shape[1] // 2, lags.shape[2] // 2] + 1e-20
+        weights = self.matrix * np.sqrt(noise.variance.mean(axis=(1, 2, 3)))
+        powers = noise.spectrum.mixed(weights)
+        own = total_power(powers) + 1e-20
         boost = own / (np.square(weights).sum(axis=1) + 1e-20)
-        return variance * boost.reshape(-1, 1, 1, 1).astype(np.float32), lags / own[:, None, None]
+        variance = variance * boost.reshape(-1, 1, 1, 1).astype(np.float32)
+        return variance, powers / own[:, None, None]
 
 
 def _mix(matrix: np.ndarray, values: np.ndarray) -> np.ndarray:

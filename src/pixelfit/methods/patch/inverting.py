@@ -39,6 +39,6 @@ def invert(
             inversion.samples = components.forward(np.where(known, values, expected))
         return inversion(scene, softness / keep)
 
-    regression = Shrinkage(error if error[0].size == 1 else np.abs(on_scene(error)), None)
+    regression = Shrinkage(error if error[0].size == 1 else np.abs(on_scene(error)))
     scene = iterate(on_scene(data), schedules, return_to_data, regression, guide)
     return components.backward(operator.trim(scene))

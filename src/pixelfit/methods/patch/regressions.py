@@ -17,7 +17,6 @@ from .schedule import Schedule
 from .stationary import Stationary, steered_priors, steering_choices
 
 _MOST_JOINT = 4
-_WHITE_SHARE = 0.05  # added to correlated noise, whose finest frequencies may hold nothing
 
 
 def _bands(channels: int, joint: bool) -> list[slice]:
@@ -36,8 +35,7 @@ class Shrinkage:
     """For complete data. `variance` is (C, 1, 1, 1), or each pixel's."""
 
     variance: np.ndarray
-    correlation: np.ndarray | None = None  # (C, 2R + 1, 2R + 1), within each channel
-    _prepared: dict[tuple, list[tuple[np.ndarray, np.ndarray]]] = field(default_factory=dict)
+    _prepared: dict[tuple, list[np.ndarray]] = field(default_factory=dict)
 
     @classmethod
     def uniform(cls, variance: float, channels: int) -> "Shrinkage":
@@ -50,9 +48,7 @@ class Shrinkage:
         schedule, patch = current.schedule, current.patch
         bands = _bands(len(current.data), schedule.joint)
         if (key := (current.canvas, patch, schedule.joint)) not in self._prepared:
-            self._prepared[key] = [
-                (self._variance(current, b), self._whitener(patch, b)) for b in bands
-            ]
+            self._prepared[key] = [self._variance(current, band) for band in bands]
         taper = _taper(patch, schedule.taper)
         settings = schedule.polynomial, current.strength, float(schedule.adaptivity)
         layouts = [current.canvas.runs(band.stop - band.start, patch) for band in bands]
@@ -63,7 +59,7 @@ class Shrinkage:
                 side = padded(_row_length(*layout, matches.shape[1]))
                 scratch = aligned_zeros(shrinkage.SCRATCH_MATRICES, side, side)
                 shrinkage.shrink_groups(
-                    current.data[band], *noise, matches, solved, *layout, taper, *settings,
+                    current.data[band], noise, matches, solved, *layout, taper, *settings,
                     scratch, current.sums[band], current.weights[band.start].ravel(),
                 )  # fmt: skip
 
@@ -87,19 +83,6 @@ class Shrinkage:
         local = gaussian_blur(variance, [side / 3.5 if side > 1 else 0 for side in current.patch])
         at_corners = np.roll(local, [-(side // 2) for side in current.patch], (1, 2, 3))
         return current.canvas.place(at_corners).ravel()
-
-    def _whitener(self, patch: Shape, band: slice) -> np.ndarray:
-        """The inverse root of the noise's correlation within a patch; empty for white noise."""
-        if self.correlation is None:
-            return np.zeros((0, 0), np.float32)
-        z, y, x = np.indices(patch).reshape(3, -1)
-        lags = np.pad(self.correlation[band.start], max(patch))
-        middle = len(lags) // 2
-        matrix = lags[middle + y[:, None] - y, middle + x[:, None] - x] * (z[:, None] == z)
-        powers, directions = np.linalg.eigh(matrix)
-        whitener = aligned_zeros(len(z), padded(len(z)))
-        whitener[:, : len(z)] = directions / np.sqrt(np.maximum(powers, 0) + _WHITE_SHARE)
-        return whitener
 
 
 def _bell(side: int, steepness: float) -> np.ndarray:

@@ -14,7 +14,6 @@ SCRATCH_MATRICES = 7
 def shrink_groups(
     image: np.ndarray,
     variance: np.ndarray,
-    whitener: np.ndarray,
     matches: np.ndarray,
     solved: int,
     runs: np.ndarray,
@@ -31,7 +30,7 @@ def shrink_groups(
 
     With W = (I + Y Y' / ridge)^-1, the posterior mean under the group's own Gaussian has
     F = I - W. `response` is a polynomial in W that does the same with a sharper threshold.
-    `variance` is one number, or a canvas of them; `whitener` is empty for white noise.
+    `variance` is one number, or a canvas of them.
     Each patch counts by `taper` times a number, which is added to `votes` at its corner.
     """
     count, size, step = matches.shape[1], len(runs) * length, scratch.shape[2]
@@ -46,12 +45,8 @@ def shrink_groups(
             noise += noises[j] / np.float32(solved)
         gather(image, members, runs, length, patches)
         centre(patches, count, size, mean)
-        white = patches
-        if len(whitener):
-            white = result
-            multiply(patches, whitener, white, count, size, size)
-        transpose(white, turned, count, size)
-        multiply_symmetric(white, turned, gram, count, size)
+        transpose(patches, turned, count, size)
+        multiply_symmetric(patches, turned, gram, count, size)
         energy = trace(gram, count)
         contrast = energy / (np.float32(count * size) * noise) + np.float32(1e-6)
         ridge = np.float32(strength) * edge * noise * contrast ** np.float32(adaptivity)

@@ -1,7 +1,7 @@
 """What the observation asks of the engine: close the gaps, lower the noise, bring back detail."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -10,15 +10,14 @@ from ...motion.multiframe import fuse_frames
 from ...motion.steps import coarse_motion, followed
 from ...observation.bounds import Bounds
 from ...observation.model import Observation
-from ...observation.noise import Noise
 from ...observation.operator import Mask
 from ...observation.sampling import Mixture, Sampling
-from ...observation.stabilising import stabilised
 from . import uneven
 from .adaptation import for_octave
 from .bands import close_band_gaps
 from .channels import Components
 from .conditioning import GAP
+from .denoising import Denoiser
 from .engine import Guide, iterate
 from .examples import Doubler
 from .inverting import invert
@@ -27,10 +26,6 @@ from .recipes import Ensemble, Recipe
 from .regressions import Conditioning, Shrinkage
 from .spline import Spline
 from .stationary import Stationary
-
-# Matching picks patches whose noise is alike, so the components that it ignores show more of it.
-_UNMATCHED_NOISE = 1.41
-_FILLED_NOISE = np.float32(0.5)  # of a filled pixel, relative to a measured one
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +85,9 @@ class PatchRestorer:
         if not observation.noise.std.any():
             return self.close_gaps(observation)
         observation = uneven.without_loud_pixels(observation)
-        return self._denoise(self.close_gaps(observation), observation)
+        fitted = self.recipe.noise, self.covariance, self.noise_std
+        denoiser = Denoiser(*fitted, observation.known, coarse_motion(observation))
+        return denoiser(self.close_gaps(observation), observation.noise)
 
     def close_gaps(self, observation: Observation) -> np.ndarray:
         values, known = observation.values, observation.known
@@ -110,33 +107,6 @@ class PatchRestorer:
             Guide(components.matched, known, coarse_motion(observation)),
         )
         return np.where(known, values, components.backward(filled))
-
-    def _denoise(self, values: np.ndarray, observation: Observation) -> np.ndarray:
-        noise = observation.noise
-        if noise.curves is None or noise.correlation is not None:
-            return self._shrink(values, observation)
-        even = Noise(self.noise_std.astype(np.float32).reshape(-1, 1, 1, 1))
-        shrink = partial(self._shrink, observation=replace(observation, noise=even))
-        return stabilised(shrink, values, noise.curves, self.noise_std)
-
-    def _shrink(self, values: np.ndarray, observation: Observation) -> np.ndarray:
-        components = Components.of(self.covariance, self.noise_std)
-        noise, known = observation.noise, observation.known
-        if known is not None:
-            noise = replace(noise, std=noise.std * np.maximum(known, _FILLED_NOISE))
-        data = components.forward(values)
-        variance, correlation = components.noise(noise)
-        variance[components.matched :] *= _UNMATCHED_NOISE
-        smooth = iterate(
-            data,
-            self.recipe.noise,
-            lambda estimate, keep: estimate + np.float32(keep) * (data - estimate),
-            Shrinkage(variance, correlation),
-            Guide(components.matched, motion=coarse_motion(observation)),
-        )
-        return uneven.sparing_quiet_pixels(
-            components.backward(smooth), values, observation.noise.std
-        )
 
     def _with_grain(self, clean: np.ndarray, observation: Observation) -> np.ndarray:
         """Faint noise is partly the scene's own fine grain, so some of it goes back."""

@@ -79,6 +79,9 @@ def bare_request(raster: Raster, request: Request) -> Request:
         psf = tuple(psf * steps["X"] / step for step in steps.values())
     elif np.ndim(psf) == 1:
         psf = _in_plane(raster, psf, _SHARP)
+    is_magnitude = raster.metadata.get("magnitude") and not raster.history
+    if is_magnitude and isinstance(noise, str) and noise == "auto" and request.task != "fill":
+        noise = "rician"
     return replace(
         request,
         channel_axis=axes.index("C") if "C" in axes else None,
