@@ -164,3 +164,10 @@ def test_a_bright_star_is_not_an_extreme_value(sky):
     star = 1e7 * np.exp(-np.square(np.indices((128, 128)) - 60.2).sum(0) / 0.8)
     star += sky * np.random.default_rng(0).normal(size=star.shape)
     assert pf.upscale(star, 2, sampling="area", **FAST).max() > 1.05 * star.max()
+
+
+def test_an_undeclared_marker_round_a_terrain_model_does_not_ring():
+    heights = np.rint(1500 + 400 * field((64, 64), 3)).astype(np.int16)
+    heights[:, :20] = -9999
+    large = pf.upscale(heights, 2, **FAST)
+    assert np.array_equal(large, pf.upscale(np.ma.masked_equal(heights, -9999), 2, **FAST).data)

@@ -3,7 +3,8 @@
 import numpy as np
 
 _GAP = 30.0  # the brightest star has neighbours within this factor of it
-_MARKER_GAP = 1000.0  # for one number that is repeated any number of times
+_MARKER_GAP, _REPEATS = 4.0, 4  # for one number in at least so many pixels, and in any more
+_RICH, _POOR_GAP = 32, 1000.0  # fewer distinct values may be a drawing, so need this wider gap
 _RARE = 0.001
 _SAMPLE = 8192
 
@@ -25,25 +26,29 @@ def _ordinary_range(values: np.ndarray) -> tuple[np.float64, np.float64] | None:
     """The least and the greatest of the values that are not extreme; None if none is."""
     if not values.size:
         return None
-    ends = np.array([values.min(), values.max()], float)
+    least, most = values.min(), values.max()
+    ends = np.array([least, most], float)
     sample = values[:: values.size // _SAMPLE | 1].astype(float)
     inner = sample[(ends[0] < sample) & (sample < ends[1])]
     # Halves, since the difference of two floats can overflow.
     centre = np.median((inner if inner.size else sample) / 2)
     reaches = np.abs(ends / 2 - centre)
-    if inner.size and reaches.max() / _GAP <= _bulk(np.abs(inner / 2 - centre)):
+    repeated = np.array([np.count_nonzero(values == end) >= _REPEATS for end in (least, most)])
+    gaps = np.where(repeated, _MARKER_GAP, _GAP)
+    if inner.size and np.all(reaches / gaps <= _bulk(np.abs(inner / 2 - centre))):
         return None
     sizes = np.abs(values.astype(float) / 2 - centre)
     kept = sizes
-    for end in np.sort(reaches)[::-1]:
+    gap = _MARKER_GAP if len(np.unique(inner)) >= _RICH else _POOR_GAP
+    for end in np.sort(reaches[repeated])[::-1]:
         rest = kept[kept < end]
-        if rest.size and 0 < rest.max() < end / _MARKER_GAP and _is_solid(rest, rest.max()):
+        if rest.size and 0 < rest.max() < end / gap and _is_solid(rest, rest.max()):
             kept = rest
     bulk = _bulk(kept)
     if _is_solid(kept[kept <= bulk], bulk):
         ladder = np.sort(kept[kept >= bulk])
-        gaps = np.flatnonzero(ladder[1:] / _GAP > ladder[:-1])
-        kept = ladder[: gaps[0] + 1] if gaps.size else kept
+        jumps = np.flatnonzero(ladder[1:] / _GAP > ladder[:-1])
+        kept = ladder[: jumps[0] + 1] if jumps.size else kept
     ordinary = values[sizes <= kept.max()].astype(float)
     return None if len(ordinary) == len(values) else (ordinary.min(), ordinary.max())
 
