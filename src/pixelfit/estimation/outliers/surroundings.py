@@ -4,10 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...runtime.compile import kernel
+from ...runtime.checks import check_shape
+from ...runtime.compile import inline, kernel, plain
 from ...runtime.filters import dilated, gaussian_blur
+from ...runtime.simd import LANES, aligned_zeros, load, maximum, minimum, store
 
 _RADIUS = 2
+_RUN = 2 * LANES
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,29 +33,37 @@ class Surroundings:
 
 def local_median(values: np.ndarray, step: int = 1) -> np.ndarray:
     """The median of 5 x 5 pixels `step` apart, with mirrored edges."""
-    out, reach = np.empty(values.shape, np.float32), (_RADIUS * step,) * 2
-    _medians(np.ascontiguousarray(np.pad(values, [(0, 0), reach, reach], "reflect")), step, out)
-    return out
+    check_shape(values, None, None, None)
+    reach, width = _RADIUS * step, values.shape[2]
+    margins = (0, 0), (reach, reach), (reach, reach + -width % _RUN)
+    out = np.empty((*values.shape[:2], width + -width % _RUN), np.float32)
+    window = aligned_zeros((2 * _RADIUS + 1) ** 2, _RUN)
+    _medians(plain(np.pad(values, margins, "reflect")), step, window, out)
+    return plain(out[..., :width])
 
 
 @kernel
-def _medians(padded: np.ndarray, step: int, out: np.ndarray) -> None:
-    """Sort half of each window by exchanges, which a whole row of windows can make at once."""
-    side, width = 2 * _RADIUS + 1, out.shape[2]
-    count = side * side
-    window, least = np.empty((count, width), np.float32), np.empty(width, np.float32)
+def _medians(padded: np.ndarray, step: int, window: np.ndarray, out: np.ndarray) -> None:
+    """Sort half of each window by exchanges, which a run of windows can make at once."""
+    side, count, row = 2 * _RADIUS + 1, len(window), padded.shape[2]
     for z in range(len(out)):
         for y in range(out.shape[1]):
-            for i in range(count):
-                row = padded[z, y + i // side * step, i % side * step :]
-                for x in range(width):
-                    window[i, x] = row[x]
-            for i in range(count // 2 + 1):
-                for x in range(width):
-                    least[x] = window[i, x]
-                for j in range(i + 1, count):
-                    for x in range(width):
-                        a, b = least[x], window[j, x]
-                        least[x], window[j, x] = min(a, b), max(a, b)
-            for x in range(width):
-                out[z, y, x] = least[x]
+            for x in range(0, out.shape[2], _RUN):
+                corner = (z * padded.shape[1] + y) * row + x
+                for i in range(count):
+                    at = corner + (i // side * row + i % side) * step
+                    store(window, _run(i * _RUN), load(padded, _run(at)))
+                # Each round drops the least. The rest move down a place: storing where it has just
+                # loaded, LLVM would use masked stores, which are slow on AMD's processors.
+                for left in range(count, count // 2, -1):
+                    least = load(window, _run(0))
+                    for j in range(1, left):
+                        other = load(window, _run(j * _RUN))
+                        store(window, _run((j - 1) * _RUN), maximum(least, other))
+                        least = minimum(least, other)
+                store(out, _run((z * out.shape[1] + y) * out.shape[2] + x), least)
+
+
+@inline
+def _run(first: int) -> tuple[int, int]:
+    return first, first + LANES

@@ -34,7 +34,8 @@ _NEAREST = 1 << 24  # the bits of a float below every distance
 
 def with_muted(image: np.ndarray) -> np.ndarray:
     """The channels, and then the same again as much fainter as a guessed pixel counts."""
-    return np.concatenate([image, np.float32(GUESSED) * image])
+    gains = np.array([1, GUESSED], np.float32)[:, None]
+    return (gains * image.ravel()).reshape(-1, *image.shape[1:])
 
 
 def find_matches(

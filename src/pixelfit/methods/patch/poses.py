@@ -100,9 +100,11 @@ def _weighed(features: np.ndarray, at: int, stencil: int) -> Vector:
 def _turn(squares: np.ndarray, swaps: np.ndarray, features: np.ndarray, turn: int) -> None:
     step = features.shape[1]
     for at in range(0, step, LANES):
-        side = load(features, (_TURNS + turn) * step + at)
+        # Products, since LLVM would make masked stores of a choice, which are slow on AMD.
+        taken = if_less(load(features, (_TURNS + turn) * step + at), 0.0, 1.0, 0.0)
+        left = 1.0 - taken
         for pair in range(len(swaps)):
             here, there = swaps[pair, 0] * step + at, swaps[pair, 1] * step + at
             first, second = load(squares, here), load(squares, there)
-            store(squares, here, if_less(side, 0.0, second, first))
-            store(squares, there, if_less(side, 0.0, first, second))
+            store(squares, here, taken * second + left * first)
+            store(squares, there, taken * first + left * second)

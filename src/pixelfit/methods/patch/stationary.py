@@ -34,11 +34,17 @@ class Stationary:
         points, values = map(np.array, zip(*clusters, strict=True))
         apart, steps = distances(points, points), (values[:, 1:] - values[:, :1])[..., None]
 
+        lags, places = np.unique(apart, return_inverse=True)
+
+        @cache
+        def smooth(smoothness: float, length: float) -> np.ndarray:
+            # Differences from the first pixel do not depend on the unknown local mean.
+            full = cls(smoothness, length, 0).covariance(lags)[places.reshape(apart.shape)]
+            return full[:, 1:, 1:] - full[:, :1, 1:] - full[:, 1:, :1] + full[:, :1, :1]
+
         @cache
         def score(*candidate: float) -> tuple[float, ...]:
-            # Differences from the first pixel do not depend on the unknown local mean.
-            full = cls(*candidate).covariance(apart)
-            covariance = full[:, 1:, 1:] - full[:, :1, 1:] - full[:, 1:, :1] + full[:, :1, :1]
+            covariance = smooth(*candidate[:2]) + candidate[2] * (1 + np.eye(_POINTS - 1))
             pivots, white = whiten(covariance, steps)
             contrasts = np.sqrt(np.mean(white[..., 0] ** 2, axis=1))
             likelihood = -np.log(pivots).mean() - np.log(contrasts).mean()
