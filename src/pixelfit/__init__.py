@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from .tasks.restore import fill as fill
     from .tasks.restore import upscale as upscale
     from .tasks.surface import fit_surface as fit_surface
+    from .tasks.views import demosaic as demosaic
+    from .tasks.views import fuse as fuse
 
 __version__ = "0.1.0"
 
@@ -42,6 +44,7 @@ _HOMES = {
     "Raster": "formats",
     "Steering": "methods.kernel.settings",
     "deblur": "tasks.restore",
+    "demosaic": "tasks.views",
     "denoise": "tasks.restore",
     "derivatives": "tasks.derivatives",
     "estimate_noise": "tasks.restore",
@@ -49,6 +52,7 @@ _HOMES = {
     "explain": "report.explain",
     "fill": "tasks.restore",
     "fit_surface": "tasks.surface",
+    "fuse": "tasks.views",
     "grid": "geo.gridding",
     "hillshade": "geo.terrain",
     "interpolate_frames": "tasks.frames",

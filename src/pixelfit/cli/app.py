@@ -14,7 +14,7 @@ import typer
 
 from .. import __version__
 from ..pipelines.usage import UsageError
-from . import compare, demo, derive, explain, grid, restore, retime
+from . import compare, demo, derive, explain, grid, restore, retime, views
 from .messages import describe, say, showing_notes
 
 FAILURE, USAGE, INTERRUPTED = 1, 2, 130
@@ -31,6 +31,8 @@ for command in (
     restore.denoise,
     restore.fill,
     restore.deblur,
+    views.demosaic,
+    views.fuse,
     retime.retime,
     derive.derive,
     grid.grid,

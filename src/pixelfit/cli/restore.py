@@ -22,7 +22,16 @@ class SamplingName(StrEnum):
 
 
 Scale = Annotated[
-    str, Option("--scale", "-s", metavar="S|Y,X|Z,Y,X", help="One number enlarges Y and X.")
+    str | None,
+    Option(
+        "--scale",
+        "-s",
+        metavar="S|Y,X|Z,Y,X",
+        help="One number enlarges Y and X. [default: 2, or the guide's]",
+    ),
+]
+Guide = Annotated[
+    Path | None, Option(metavar="FILE", help="A sharper or cleaner image of the same scene.")
 ]
 Sampling = Annotated[SamplingName, Option(help="How the input was made from a finer image.")]
 KeepFlux = Annotated[
@@ -76,30 +85,34 @@ Spacing = Annotated[
 
 @restoring
 def upscale(
-    scale: Scale = "2",
+    scale: Scale = None,
+    guide: Guide = None,
     sampling: Sampling = SamplingName.auto,
     keep_flux: KeepFlux = None,
     psf: Psf = None,
 ) -> Keywords:
     """Enlarge images, volumes or video."""
     return locals() | {
-        "scale": _per_axis("--scale", checked_numbers("--scale", scale, 1, 1000)),
+        "scale": _scale(scale, guide),
         "psf": _psf(psf),
     }
 
 
 @restoring
-def denoise(robust: Robust = False) -> Keywords:
+def denoise(guide: Guide = None, robust: Robust = False) -> Keywords:
     """Remove noise, which is measured unless --noise gives it."""
     return locals()
 
 
 @restoring
 def fill(
-    mask: Mask = None, holes_only: HolesOnly = False, max_distance: MaxDistance = None
+    mask: Mask = None,
+    guide: Guide = None,
+    holes_only: HolesOnly = False,
+    max_distance: MaxDistance = None,
 ) -> Keywords:
     """Fill nodata, NaN and masked pixels."""
-    return {"missing": mask, "holes_only": holes_only, "max_distance": max_distance}
+    return {"missing": mask, "guide": guide, "holes_only": holes_only, "max_distance": max_distance}
 
 
 @restoring
@@ -128,6 +141,14 @@ def _psf(text: str | None) -> Any:
     if text is None or text.lower() == "auto":
         return text and "auto"
     return _per_axis("--psf", numbers_or_file("--psf", text, 0.01))
+
+
+def _scale(text: str | None, guide: Path | None) -> Any:
+    if text is None and guide is not None:
+        from ..tasks.request import FROM_GUIDE
+
+        return FROM_GUIDE
+    return _per_axis("--scale", checked_numbers("--scale", "2" if text is None else text, 1, 1000))
 
 
 def _per_axis(option: str, value: Any) -> Any:

@@ -98,6 +98,7 @@ class Observer:
             known &= ~find_outliers(
                 smooth_guess(values, known), known, plan.layout.temporal, self.tracks
             )
+        deep = None
         if backdrop is not None:
             deep = ~near(known, DEEP)
             values, known = np.where(deep, backdrop[: len(values)], values), known | deep
@@ -123,6 +124,8 @@ class Observer:
             temporal=plan.layout.temporal,
             robust=plan.robust,
             void=void,
+            guide=None if plan.guide is None else plan.guide.window(plan.span(block.region)),
+            coarse=deep,
             bounds=bounds,
         )
 

@@ -13,6 +13,7 @@ from ..observation.noise import NoiseModel
 from ..observation.operator import Operator
 from ..observation.sampling import Sampling
 from ..runtime.tiles import Region, grown
+from .guides import Guide
 from .layout import Layout
 
 
@@ -37,6 +38,7 @@ class Plan:
     classes: bool
     draws: int | None
     seed: int
+    guide: Guide | None = None
     first_frame: int = 0  # its number, where a video comes a few frames at a time
 
     @property

@@ -77,7 +77,8 @@ def coarser_plan(plan: Plan) -> Plan:
     dtype = plan.given_dtype if plan.classes else np.dtype(np.float32)
     plan = replace(plan, given_dtype=dtype, asked_dtype=None, holes_only=False, max_distance=None)
     plan = replace(plan, extent=halved_extent(plan.extent), binning=2 * plan.binning)
-    return replace(plan, return_std=plan.rehearses, draws=None)
+    guide = plan.guide and plan.guide.halved
+    return replace(plan, return_std=plan.rehearses, draws=None, guide=guide)
 
 
 def coarser_job(job: Job | None, needed: bool) -> Job | None:

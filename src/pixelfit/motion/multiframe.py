@@ -4,11 +4,16 @@ Through sub-pixel motion, each neighbour's samples measure the frame between its
 error is a Gaussian process that its own samples cannot see; this conditions it on theirs.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..observation.model import Observation
+from ..observation.operator import Operator
+from ..observation.sampling import Sampling
 from ..runtime.filters import gaussian_blur
 from ..runtime.threads import parallel_map
+from .merging import Merging
 from .steps import Flows, neighbour_flows
 from .warp import Warp
 from .warping import inside
@@ -38,32 +43,29 @@ def _fused_frame(
     frame: np.ndarray, observation: Observation, flows: Flows, iterations: int
 ) -> np.ndarray:
     others, samples = list(flows), Warp(list(flows.values()), observation.sampling)
-    sampling = samples.sampling
-
-    def unseen(image: np.ndarray) -> np.ndarray:
-        return sampling.correct(image[:, None], np.zeros((), np.float32))[:, 0]
-
     residual = observation.values[:, others] - samples.forward(frame)
     noise = observation.noise.std
     noise = np.square(noise[:, others] if noise.shape[1] > 1 else noise)
     weight = np.stack([inside(flow) for flow in flows.values()]) / _variance(residual, noise)
     if observation.known is not None:
         weight *= observation.known[:, others]
-    prior = _error_size(frame, sampling.scales[1:])
+    error = _Unseen(samples.sampling, _error_size(frame, samples.sampling.scales[1:])[:, None])
+    merging = Merging(samples @ error, residual, weight, np.zeros_like(error.size))
+    return frame + error.forward(merging(0, 1, iterations))[:, 0]
 
-    # Conjugate gradients on the least-squares problem itself, which spares the last adjoint.
-    white = direction = np.zeros((), np.float32)
-    energy = np.ones((), np.float32)
-    for _ in range(iterations):
-        slope = prior * unseen(samples.adjoint(weight * residual)[:, 0]) - white
-        previous, energy = energy, _dot(slope, slope)
-        direction = slope + energy / previous * direction
-        change = unseen(prior * direction)
-        moved = samples.forward(change)
-        step = energy / (_dot(direction, direction) + _dot(moved, weight * moved))
-        white, frame = white + step * direction, frame + step * change
-        residual -= step[:, None] * moved
-    return frame
+
+@dataclass(frozen=True, eq=False)
+class _Unseen(Operator):
+    """From white noise to an error of some `size` that leaves the frame's own samples alone."""
+
+    sampling: Sampling
+    size: np.ndarray
+
+    def forward(self, scene: np.ndarray) -> np.ndarray:
+        return self.sampling.correct(self.size * scene, np.zeros((), np.float32))
+
+    def adjoint(self, samples: np.ndarray) -> np.ndarray:
+        return self.size * self.sampling.correct(samples, np.zeros((), np.float32))
 
 
 def _error_size(frame: np.ndarray, scales: tuple[float, ...]) -> np.ndarray:
@@ -84,9 +86,3 @@ def _variance(residual: np.ndarray, noise: np.ndarray) -> np.ndarray:
     coarse = gaussian_blur(np.square(gaussian_blur(residual, (1, 1))), (2, 2))
     doubt = 0.03 * whole + coarse * (4 + 16 * coarse / (whole + 0.1))
     return _LEAST_ERROR + 2 * noise + doubt
-
-
-def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """For each channel, as (C, 1, 1)."""
-    sums = np.einsum("ci,ci->c", a.reshape(len(a), -1), b.reshape(len(b), -1))
-    return sums[:, None, None] + np.float32(1e-12)

@@ -29,6 +29,7 @@ class Observation:
     temporal: bool = False  # Z counts the frames of one shot
     robust: bool = False  # the noise has heavy tails; the outliers found so far are gaps
     void: np.ndarray | None = None  # True in the gaps where there is no scene to estimate
+    guide: np.ndarray | None = None  # (G, Z, Y, X) on the result's grid, with NaN in its gaps
     coarse: np.ndarray | None = None  # True in the depths of holes, known from a coarser fill
     motion: np.ndarray | None = None  # of a shot, once it is estimated: see `motion.steps`
     bounds: Bounds | None = None  # of the truth
@@ -82,6 +83,7 @@ class Observation:
             operator=self.operator.crop(region),
             noise=self.noise.crop(region),
             void=None if self.void is None else part(self.void),
+            guide=None if self.guide is None else self.guide[:, *self.operator.span(region)],
             coarse=None if self.coarse is None else part(self.coarse),
             motion=None,
         )

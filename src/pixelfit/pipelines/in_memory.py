@@ -13,6 +13,8 @@ from ..observation.blur import Blur
 from ..runtime.nodata import gaps_of
 from ..runtime.progress import announce_compiling
 from ..tasks.containers.bare import keeps_flux
+from ..tasks.guides import scaled
+from ..tasks.mosaics import like_result
 from ..tasks.psf import blur_of, settled
 from ..tasks.request import Request
 from ..tasks.restore import estimate_noise
@@ -32,6 +34,7 @@ def restore(task: FileTask, route: Route) -> None:
     image = read_source(route)
     image = image.with_axes(task.axes) if task.axes else image
     request = replace(task.request.loaded(read), return_std=bool(route.std or route.report))
+    request = scaled(image, request)
     check_results(route, image, request, check_writable)
     announce_compiling()
     exact = settled(image, request)
@@ -76,7 +79,9 @@ def _report(
         image = replace(image, pixels=np.ma.masked_where(missing, image.pixels))
     notes, view = [f"Noise: {_noise_used(request, image)}."], View(task.at, task.size)
     psf = None if blur is None or blur.psf.size == 1 else blur.psf[0 if len(blur.psf) == 1 else ...]
-    return task_page(route.source.name, request, image, result, std, view, notes, psf).html()
+    return task_page(
+        route.source.name, request, like_result(image, request), result, std, view, notes, psf
+    ).html()
 
 
 def _noise_used(request: Request, image: Raster) -> str:

@@ -15,6 +15,7 @@ from ..formats.files import writing
 from ..formats.stream.stores import check_store_free, names_store, size_on_disk, unfinished
 from ..runtime.nodata import is_lazy, specimen
 from ..tasks.containers.raster import outline
+from ..tasks.mosaics import like_result
 from ..tasks.request import Request
 from .task import Route
 from .usage import UsageError
@@ -50,7 +51,7 @@ def check_results(
     route: Route, image: Raster, request: Request, holds: Callable[[Path, Raster, bool], object]
 ) -> None:
     """Refuse a result that its format, by the word of `holds`, or its disk cannot take."""
-    planned, lazy = outline(image, request), is_lazy(image.pixels)
+    planned, lazy = outline(like_result(image, request), request), is_lazy(image.pixels)
     masked = np.ma.isMaskedArray(specimen(image.pixels)) if lazy else np.ma.is_masked(image.pixels)
     holds(route.output, planned, masked and not request.closes_gaps)
     if route.std:

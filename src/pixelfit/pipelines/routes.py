@@ -53,7 +53,7 @@ def batch_routes(
     inputs: Sequence[Path], folders: Route, ending: str | None, companions: Sequence[Path]
 ) -> list[Route]:
     """A route for each input or DICOM series into `folders`. A name that is taken gets a number."""
-    sources = list({path.resolve(): path for path in _expanded(inputs, companions)}.values())
+    sources = list({path.resolve(): path for path in expanded(inputs, companions)}.values())
     if not sources:
         raise ValueError(f"there are no images in {', '.join(map(str, inputs))}")
     if ending is not None and not _ending(Path("name" + (ending := "." + ending.lstrip(".")))):
@@ -90,7 +90,7 @@ def _route(source: Path, folders: Route, stem: str, suffix: str) -> Route:
     )
 
 
-def _expanded(inputs: Sequence[Path], companions: Sequence[Path]) -> Iterator[Path]:
+def expanded(inputs: Sequence[Path], companions: Sequence[Path]) -> Iterator[Path]:
     """Files as they are given, and the images directly inside each folder."""
     helpers = {path.resolve() for path in companions}
     for given in inputs:

@@ -41,6 +41,7 @@ def restore_file(task: FileTask, route: Route) -> None:
         asked = task.request
         options |= {"dtype": asked.dtype, "classes": asked.classes}
         options |= {"bounds": isinstance(asked.bounds, tuple)}  # its planes are not its colours
+        options |= {"guide": task.request.guide, "pattern": task.request.pattern}
         _refuse_for("video", report=route.report, **options)
         from .video import restore
     elif _needs_chunks(task, route):

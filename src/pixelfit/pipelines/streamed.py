@@ -19,6 +19,7 @@ from ..runtime.nodata import specimen, with_nodata
 from ..runtime.progress import announce_compiling
 from ..tasks import checks
 from ..tasks.containers.raster import moves_of
+from ..tasks.guides import scaled
 from ..tasks.psf import blur_of, settled
 from ..tasks.running import run
 from .blur import save_psf
@@ -43,6 +44,7 @@ def restore(task: FileTask, route: Route) -> None:
         request = request.loaded(lambda path: open_raster(path, staging.restage))
         if isinstance(psf := request.psf, Raster):
             request = replace(request, psf=replace(psf, pixels=psf.pixels.compute()))
+        request = scaled(image, request)
         check_results(route, image, request, check_holds)
         announce_compiling()
         request = settled(image, request, staging)

@@ -1,5 +1,6 @@
 """From a request on a bare array to a checked plan, and the arrays in canonical order."""
 
+from dataclasses import replace
 from math import prod
 from numbers import Real
 from typing import Any, get_args
@@ -7,18 +8,20 @@ from typing import Any, get_args
 import numpy as np
 
 from ..execution.executor import Executor
+from ..execution.guides import Guide
 from ..execution.layout import Layout
 from ..execution.plan import Plan
 from ..execution.rounding import storable
 from ..execution.source import Source
 from ..execution.tiles import Tiles
 from ..methods.base import Effort
+from ..methods.guided.method import Guided
 from ..observation.blur import Blur
 from ..observation.noise import NoiseModel
 from ..observation.operator import IDENTITY, Operator
 from ..observation.sampling import Kind, Sampling
 from ..runtime.nodata import is_lazy
-from . import checks
+from . import checks, guides
 from .request import MOST_DRAWS, Request
 
 _TILE_SIDE = 128
@@ -33,7 +36,12 @@ def prepare(pixels: Any, request: Request, jointly: bool = True) -> tuple[Plan, 
         missing = checks.real_array("missing", missing, "biuf")
         missing = checks.beside("missing", missing, image.shape, layout)
     noise, noise_map = _noise(request.noise, image.shape, layout)
-    if jointly and noise_map is None and _is_joint_series(request, image.shape, layout):
+    if (
+        jointly
+        and noise_map is None
+        and request.guide is None
+        and _is_joint_series(request, image.shape, layout)
+    ):
         layout = Layout((None, layout.roles[0], *layout.roles[2:]), False)
         volumes = layout.canonical(image).shape[1]
         noise = noise.repeated(volumes) if isinstance(noise, NoiseModel) else noise
@@ -68,6 +76,10 @@ def prepare(pixels: Any, request: Request, jointly: bool = True) -> tuple[Plan, 
         draws=draws if draws is None else checks.whole_number("draws", draws, 1, MOST_DRAWS),
         seed=checks.whole_number("seed", request.seed, 0, 2**64 - 1),
     )
+    if request.guide is not None:
+        shape = (*source.pixels.shape[:2], *plan.sampling.shape)
+        guide = Guide.of(guides.canonical(request.guide, layout, shape))
+        plan = replace(plan, guide=guide, method=Guided(plan.method))
     _check_room(plan)
     _ = plan.reach  # the method's chance to refuse
     return plan, source
@@ -96,6 +108,7 @@ def _classes(request: Request) -> bool:
     unfit = {
         "standard error": request.return_std,
         "draws": request.draws is not None,
+        "use for a guide": request.guide is not None,
         "sums to keep": request.keep_flux,
         "bounds": request.bounds is not None and not isinstance(request.bounds, str),
     }

@@ -15,10 +15,11 @@ from ..formats.raster import Microscope, Raster
 from ..formats.units import factor
 from ..observation.blur import Blur
 from ..observation.gaps import smooth_guess
+from ..observation.mosaic import colour_mask, interpolated
 from ..observation.optics import Optics
 from ..observation.psf import cropped, resampled
 from ..runtime.tiles import Region
-from . import checks
+from . import checks, mosaics
 from .containers import unwrap
 from .planning import executor_for, prepare
 from .request import Request
@@ -49,7 +50,7 @@ def blur_of(image: Any, request: Request, executor: Executor | None = None) -> B
             "read files with pixelfit.read"
         )
     bare = unwrap(image, request)
-    plan, source = prepare(bare.pixels, replace(bare.request, psf=None))
+    plan, source = prepare(bare.pixels, replace(bare.request, psf=None, guide=None))
     if isinstance(psf, Optics):
         return _from_optics(
             _completed(psf, image), _micrometres(image, request, plan), plan, source
@@ -110,7 +111,11 @@ def _estimated(
     for block in blocks:
         if (known := block.ordinary()[0]).any(axis=(1, 2, 3)).all():
             values = units.normalise(block.pixels[0], known)
-            windows.append(Window.of(values if known.all() else smooth_guess(values, known), known))
+            values = values if known.all() else smooth_guess(values, known)
+            if pattern := mosaics.pattern_in(image, request):
+                mask = colour_mask(pattern, values.shape, block.corner[2:])
+                values, known = interpolated(values.repeat(3, 0), mask), known.repeat(3, 0)
+            windows.append(Window.of(values, known))
     if not windows:
         return Blur(np.ones((1, 1, 1)))
     found = from_stars(windows, plan.layout.temporal)

@@ -19,6 +19,7 @@ BoundsChoice = Literal["auto"] | Sequence[ArrayLike | None] | None
 PerAxis = float | Sequence[float]
 
 MOST_DRAWS = 10_000
+FROM_GUIDE: PerAxis = ()  # the scale that brings an image to its guide's pixels
 
 # These say how the work is done or how the array lies, so a file's history leaves them out.
 _MANNER = ("task", "channel_axis", "time_axis", "spacing", "return_std", "workers", "progress")
@@ -28,7 +29,7 @@ _MANNER = ("task", "channel_axis", "time_axis", "spacing", "return_std", "worker
 class Request:
     """Not yet checked. An image that goes with the input may be an array, a container or a path."""
 
-    task: Literal["upscale", "denoise", "fill", "deblur"]
+    task: Literal["upscale", "denoise", "fill", "deblur", "demosaic", "fuse"]
     scale: PerAxis = 1
     sampling: Kind = "auto"
     keep_flux: bool | None = None  # None leaves it to the unit of the values
@@ -37,6 +38,8 @@ class Request:
     holes_only: bool = False
     max_distance: float | None = None
     psf: Any = None
+    pattern: str | None = None  # of a Bayer mosaic; None: as the image says
+    guide: Any = None
     method: MethodChoice = "patch"
     effort: Effort = "balanced"
     noise: Any = "auto"
@@ -80,6 +83,12 @@ class Request:
         """The result or its draws, and a list that holds the standard error if it was asked for."""
         count = len(results) - bool(self.return_std)
         return results[:count], results[count:]
+
+    def returned(self, results: list[Any]) -> Any:
+        """What a public function gives back."""
+        pictures, std = self.split(results)
+        result = pictures[0] if self.draws is None else pictures
+        return (result, *std) if std else result
 
     def loaded(self, read: Callable[[Path], Any]) -> "Request":
         return replace(self, **{name: read(path) for name, path in self.paths.items()})

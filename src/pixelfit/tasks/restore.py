@@ -14,10 +14,11 @@ from ..observation.noise import NoiseModel
 from ..observation.optics import Optics
 from ..observation.sampling import Kind
 from ..runtime.progress import Progress
+from . import mosaics
 from .containers import unwrap
 from .planning import executor_for, prepare
 from .psf import blur_of
-from .request import BoundsChoice, MethodChoice, NoiseChoice, PerAxis, Request
+from .request import FROM_GUIDE, BoundsChoice, MethodChoice, NoiseChoice, PerAxis, Request
 from .running import run
 
 PsfChoice = Literal["auto"] | ArrayLike | Optics
@@ -49,8 +50,9 @@ _SHARED = """
 
 def upscale(
     image: Any,
-    scale: PerAxis,
+    scale: PerAxis = FROM_GUIDE,
     *,
+    guide: Any = None,
     sampling: Kind = "auto",
     psf: PsfChoice | None = None,
     keep_flux: bool | None = None,
@@ -77,6 +79,9 @@ def upscale(
     rather than levels, and is the default for a unit such as Jy/pixel. `psf` is a blur before the
     sampling, as for `deblur` and in the input's pixels, which is undone too. Gaps stay gaps.
 
+    `guide` is a sharper image of the same scene on the result's grid, with any number of channels.
+    It sets the scale if none is given.
+
     >>> import numpy as np, pixelfit as pf
     >>> pf.upscale(np.eye(20), (2, 1.5)).shape
     (40, 30)
@@ -87,6 +92,7 @@ def upscale(
 def denoise(
     image: Any,
     *,
+    guide: Any = None,
     robust: bool = False,
     method: MethodChoice = "patch",
     effort: Effort = "balanced",
@@ -105,6 +111,8 @@ def denoise(
 ) -> Any:
     """Remove noise; with `robust`, also impulses, hot pixels and cosmic-ray hits. Gaps stay gaps.
 
+    `guide` is a cleaner image of the same scene, with any number of channels.
+
     >>> import numpy as np, pixelfit as pf
     >>> noisy = np.random.default_rng(0).normal(100, 5, (64, 64))
     >>> bool(pf.denoise(noisy).std() < 1)
@@ -117,6 +125,7 @@ def fill(
     image: Any,
     missing: ArrayLike | None = None,
     *,
+    guide: Any = None,
     holes_only: bool = False,
     max_distance: float | None = None,
     method: MethodChoice = "patch",
@@ -138,6 +147,8 @@ def fill(
 
     Known pixels come back bit for bit unless `noise` is given. `holes_only` leaves alone the gaps
     that touch the border, and `max_distance` those further than so many pixels from any data.
+
+    `guide` is an image of the same scene that shows what the gaps hide.
 
     >>> import numpy as np, pixelfit as pf
     >>> ramp = np.add.outer(np.arange(16.0), np.arange(16.0))
@@ -205,6 +216,8 @@ def estimate_noise(
     The model prints readably, and every task's `noise=` accepts it.
     """
     bare = unwrap(image, Request("denoise", channel_axis=channel_axis, time_axis=time_axis))
+    if pattern := mosaics.pattern_in(image, bare.request):
+        return mosaics.estimated_noise(bare.pixels, bare.request, pattern)
     plan, source = prepare(bare.pixels, bare.request, jointly=False)
     executor = executor_for(plan, source)
     observer = Observer.fit(plan, survey(executor, source), glimpses(executor, source))
@@ -215,9 +228,7 @@ def estimate_noise(
 
 def _restore(task: Any, image: Any, **keywords: Any) -> Any:
     request = Request(task, **keywords)
-    pictures, std = request.split(run(image, request))
-    result = pictures[0] if request.draws is None else pictures
-    return (result, *std) if std else result
+    return request.returned(run(image, request))
 
 
 for _task in (upscale, denoise, fill, deblur):

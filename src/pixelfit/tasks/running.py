@@ -10,7 +10,7 @@ from ..execution.source import require_known
 from ..formats.raster import Raster
 from ..runtime.progress import reporting
 from ..runtime.threads import threads
-from . import checks
+from . import checks, guides, mosaics
 from .containers import unwrap
 from .planning import executor_for, prepare
 from .psf import settled
@@ -19,8 +19,11 @@ from .request import Request
 
 def run(image: Any, request: Request, executor: Executor | None = None) -> list[Any]:
     """The result or its draws, then any standard error, as the kind of thing that the image is."""
-    request = settled(image, request, executor)
-    results = unwrap(image, request).restored(partial(_run_on_array, executor))
+    request = settled(image, guides.placed(image, request), executor)
+    restore = partial(_run_on_array, executor)
+    if pattern := mosaics.pattern_in(image, request):
+        return mosaics.restored(image, request, pattern, restore)
+    results = unwrap(image, request).restored(restore)
     return [_with_views(results[0], image, request), *results[1:]]
 
 
@@ -29,7 +32,7 @@ def _with_views(result: Any, image: Any, request: Request) -> Any:
     views = image.metadata.get("views") if isinstance(image, Raster) else None
     if not views or request.task not in ("denoise", "upscale", "deblur"):
         return result
-    alone = replace(request, return_std=False)
+    alone = replace(request, return_std=False, guide=None)
     views = [run(view, alone)[0] if view.shape == image.shape else view for view in views]
     return replace(result, metadata={**result.metadata, "views": views})
 

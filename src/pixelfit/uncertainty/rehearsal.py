@@ -40,7 +40,7 @@ def rehearse(observation: Observation, restore: Restore, pixels: float) -> Rehea
     clean = observation.known is None and observation.noise.level < _FAINT_NOISE
     if clean and max(observation.sampling.scales) >= 1.5:
         window = _middle(observation, pixels * np.prod(observation.sampling.scales))
-        return _degrade_and_restore(window, window.values, restore, random)
+        return _degrade_and_restore(window, _with_guide(window.values, window), restore, random)
     window = _middle(observation, pixels / 1.25)
     return _degrade_and_restore(window, _stand_in(window, restore), restore, random)
 
@@ -50,7 +50,7 @@ def rehearse_densely(sparse: Rehearsal, like: Observation, restore: Restore) -> 
     observation, estimate, errors, scored = sparse
     if not like.is_exact or (scored[..., 1:] & scored[..., :-1]).sum() > 0.3 * scored.sum():
         return None
-    truth = _reduced(np.where(scored, estimate - errors, estimate), observation.sampling)
+    truth = _reduced(np.where(scored, estimate - errors, estimate), observation)
     return _degrade_and_restore(observation, truth, restore, np.random.default_rng(_SEED))
 
 
@@ -116,10 +116,19 @@ def _stand_in(observation: Observation, restore: Restore) -> np.ndarray:
         energy = local_mean(np.square(residual), observation, WIDE) + np.float32(1e-12)
         signal = np.maximum(1 - np.square(observation.noise.std) / energy, _KEPT_RESIDUAL)
         estimate = estimate + sampling.interpolate(np.sqrt(signal) * residual)
-    return _reduced(estimate, sampling)
+    return _reduced(estimate, observation)
 
 
-def _reduced(estimate: np.ndarray, sampling: Sampling) -> np.ndarray:
+def _with_guide(truth: np.ndarray, observation: Observation) -> np.ndarray:
+    """A guide goes with the truth as more channels, on the result's grid or the samples'."""
+    if (guide := observation.guide) is None:
+        return truth
+    is_fine = guide.shape[1:] == truth.shape[1:]
+    return np.concatenate([truth, guide if is_fine else observation.predicted(guide)])
+
+
+def _reduced(estimate: np.ndarray, observation: Observation) -> np.ndarray:
+    estimate, sampling = _with_guide(estimate, observation), observation.sampling
     factors = (sampling.scales[0], *(max(scale, 2) for scale in sampling.scales[1:]))
     shape = [max(round(n / factor), 1) for n, factor in zip(sampling.shape, factors, strict=True)]
     return Sampling.of(tuple(shape), tuple(np.divide(sampling.shape, shape))).forward(estimate)
@@ -137,6 +146,8 @@ def _degrade_and_restore(
     operator = like.operator.crop(tuple(slice(0, length) for length in extent))
     sampling = Sampling.within(operator, extent)
     truth = np.ascontiguousarray(truth[(slice(None), *map(slice, sampling.shape))])
+    truth, guide = np.split(truth, [len(like.values)])
+    like = replace(like, guide=guide if len(guide) else None)
     noise = replace(like.noise, std=_shrunk(like.noise.std, extent), field=None)
     known = None if like.known is None else _typical_corner(like.known, extent)
     void = None if known is None or like.has_holes else ~known

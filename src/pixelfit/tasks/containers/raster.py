@@ -87,7 +87,7 @@ def bare_request(raster: Raster, request: Request) -> Request:
         channel_axis=axes.index("C") if "C" in axes else None,
         time_axis=axes.index("T") if "T" in axes else None,
         spacing=tuple(steps.values()) if request.spacing is None else request.spacing,
-        scale=_in_plane(raster, request.scale, 1) if request.task == "upscale" else 1,
+        scale=_in_plane(raster, request.scale, 1) if request.task in ("upscale", "fuse") else 1,
         keep_flux=keeps_flux(request, raster.per_pixel and not raster.classes),
         psf=psf,
         missing=companions.mask(missing, raster) if isinstance(missing, Raster) else missing,

@@ -1,0 +1,35 @@
+"""Each frame's noise, from how well the frames of a burst agree. Texture cannot pass for it."""
+
+import numpy as np
+
+from ...motion.merging import Burst, Merging
+
+_STEPS, _RIM = 12, 3
+_FEW = 300  # samples of a frame
+_RANGE = (0.1, 10.0)
+
+
+def noise_factors(burst: Burst) -> np.ndarray:
+    """For each frame, its true noise over the noise that the burst claims.
+
+    The misfit that least squares leaves is compared with what it leaves of such noise alone.
+    """
+    observation, weights = burst.observation, burst.weights
+    operator, firmness = observation.operator, np.float32(0.3) * burst.precision
+
+    def misfit(samples: np.ndarray, start: np.ndarray) -> np.ndarray:
+        merging = Merging(operator, samples, weights, start)
+        scene = merging(start, firmness / 100, _STEPS, firmness)
+        scores = np.abs(samples - operator.forward(scene)) * np.sqrt(weights)
+        return scores[..., _RIM:-_RIM, _RIM:-_RIM]
+
+    start, random = operator.extend(burst.start), np.random.default_rng(0x5EED_F4A3)
+    real = misfit(observation.values, start)
+    pure = misfit(observation.noise.draw(weights.shape, random), np.zeros_like(start))
+    known, factors = observation.measured[..., _RIM:-_RIM, _RIM:-_RIM], np.ones(weights.shape[1])
+    for frame in np.flatnonzero(known.sum(axis=(0, 2, 3)) >= _FEW):
+        sizes = [np.median(each[:, frame][known[:, frame]]) + 1e-9 for each in (real, pure)]
+        factors[frame] = observation.noise.margin * sizes[0] / sizes[1]
+    # With few samples to spare, the misfit is mostly detail that the solve has not reached.
+    has_spare = known.mean() * len(factors) >= 1.5 * np.prod(burst.sampling.scales)
+    return factors.clip(_RANGE[0], _RANGE[1] if has_spare else 1)
