@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..observation.model import Observation
+from ..runtime.filters import gaussian_blur
 from ..runtime.fourier import Transform
 from .clues import local_mean, on_result
 
 _KINDS = (0.15, 0.6, 0.95), (0.2, 0.9)  # quantiles of the keys, for measured pixels and for gaps
 _REACH, _DEEPEST = 12, 4  # of the filters, in the plane and along Z
 _WILDEST = 4.0  # standard errors; a few wild pixels would make any spectrum white
-_PRIOR = 30  # what the belief that errors are independent is worth, in pairs of pixels
 _COMPONENTS = 5  # of the channels, from which the filters are learned
 
 
@@ -138,7 +138,7 @@ def _shares(keys: tuple[np.ndarray, ...], knots: tuple[np.ndarray, ...]) -> dict
 
 def _components(ratios: list[np.ndarray], channels: int) -> tuple[np.ndarray, np.ndarray]:
     """The eigenvectors of the channels' correlation, and their sizes, from the largest down."""
-    products = _PRIOR * np.eye(channels)
+    products = np.eye(channels)
     for ratio in ratios:
         products += np.einsum("azyx,bzyx->ab", ratio, ratio)
     sizes = np.sqrt(np.diag(products))
@@ -158,7 +158,13 @@ def _root(products: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     lags = np.ix_(*(np.linspace(-1, 1, side + 2)[1:-1] for side in products.shape))
     distance = np.sqrt(sum(np.square(lag) for lag in lags))
     taper = np.sin(np.pi * np.clip(1 - distance, 0, 0.5)) ** 2  # far lags are mostly chance
-    covariance = taper * (products + _PRIOR * (distance < 1e-9)) / (pairs + _PRIOR)
+    covariance = ((products + (distance < 1e-9)) / (pairs + 1)).astype(np.float32)
+    # Chance would put power at every frequency, so longer lags keep only the lower ones.
+    steps = sum(np.square(lag * (side + 1) / 2) for lag, side in zip(lags, pairs.shape, strict=True))
+    for width in (0.8, 1.6):
+        far = 1 - np.exp(-np.square(steps / (4 * width) ** 2))
+        covariance = covariance + far * (gaussian_blur(covariance, (width, width)) - covariance)
+    covariance *= taper
     power = np.maximum(np.fft.fftn(np.fft.ifftshift(covariance)).real, 0)
     taps = np.fft.fftshift(np.fft.ifftn(np.sqrt(power)).real)
     return taps / np.linalg.norm(taps)
