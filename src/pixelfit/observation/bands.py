@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .noise import Noise
+from .spectrum import STEPS
 
 Sigmas = Sequence[float]  # along Z, Y and X
 
@@ -15,24 +16,35 @@ def bell(sigma: float, offsets: np.ndarray) -> np.ndarray:
 
 
 def noise_in_band(noise: Noise, fine: Sigmas, coarse: Sigmas | None = None) -> np.ndarray:
-    """The share of each channel's variance that is in `blur(fine) - blur(coarse)`.
-
-    It is (C, 1, 1, 1), or a number if all channels agree.
-    """
-    frequencies = np.linspace(0, np.pi, 65)
+    """The share of the variance that is in `blur(fine) - blur(coarse)`; it broadcasts as `std`."""
+    along_z, in_plane = np.linspace(0, 0.5, 9), np.linspace(0, 0.5, 65)
     offsets = np.arange(-40, 41)
 
     def gain(sigmas: Sigmas) -> np.ndarray:
-        taps = [bell(sigma, offsets) for sigma in sigmas]
-        deep, down, across = (np.cos(np.outer(frequencies, offsets)) @ t / t.sum() for t in taps)
-        return deep[::8, None, None] * np.outer(down, across)
+        deep, down, across = (
+            np.average(np.cos(2 * np.pi * np.outer(each, offsets)), 1, bell(sigma, offsets))
+            for each, sigma in zip((along_z, in_plane, in_plane), sigmas, strict=True)
+        )
+        return np.multiply.outer(np.outer(down, across), deep)
 
-    power = np.square(gain(fine) - (0 if coarse is None else gain(coarse)))
-    for _ in range(3):
-        power = np.trapezoid(power, dx=1 / (power.shape[-1] - 1))
-    return np.asarray(power, np.float32)
+    slices = 0 if noise.spectrum is None else noise.spectrum.slices
+    passed = np.square(gain(fine) - (0 if coarse is None else gain(coarse)))
+    passed = _mean(passed * np.maximum(1 + 2 * slices * np.cos(2 * np.pi * along_z), 0))
+    share = _mean(_mean(passed * noise_power(noise, in_plane, in_plane)))
+    return share.astype(np.float32).reshape(-1, 1, 1, 1)
 
 
 def noise_power(noise: Noise, down: np.ndarray, across: np.ndarray) -> np.ndarray:
-    """The (C, Y, X) power over that of white noise, at frequencies in cycles a pixel."""
-    return np.ones((1, len(down), len(across)), np.float32)
+    """The power over that of white noise, at frequencies in cycles a pixel: (C or 1, Y, X)."""
+    if (spectrum := noise.spectrum) is None:
+        return np.ones((1, len(down), len(across)), np.float32)
+    rows, columns = (
+        np.maximum(1 - np.abs(2 * STEPS * np.abs(each)[:, None] - np.arange(STEPS + 1)), 0)
+        for each in (down, across)
+    )
+    return (rows @ spectrum.mixed(np.eye(len(spectrum.colours))) @ columns.T).astype(np.float32)
+
+
+def _mean(values: np.ndarray) -> np.ndarray:
+    """Over a last axis of frequencies that includes both ends."""
+    return np.trapezoid(values, dx=1 / (values.shape[-1] - 1))

@@ -160,7 +160,9 @@ def _root(products: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     taper = np.sin(np.pi * np.clip(1 - distance, 0, 0.5)) ** 2  # far lags are mostly chance
     covariance = ((products + (distance < 1e-9)) / (pairs + 1)).astype(np.float32)
     # Chance would put power at every frequency, so longer lags keep only the lower ones.
-    steps = sum(np.square(lag * (side + 1) / 2) for lag, side in zip(lags, pairs.shape, strict=True))
+    steps = sum(
+        np.square(lag * (side + 1) / 2) for lag, side in zip(lags, pairs.shape, strict=True)
+    )
     for width in (0.8, 1.6):
         far = 1 - np.exp(-np.square(steps / (4 * width) ** 2))
         covariance = covariance + far * (gaussian_blur(covariance, (width, width)) - covariance)

@@ -49,7 +49,7 @@ class Draws:
             white = observation.sampling.forward(white[:, *inner]) / self._sampled_std
             if white.shape != observation.values.shape:  # several views of one scene
                 white = white_noise((*key, 1), first_sample, observation.values.shape)
-            draw = self._agreement(draw, observation.noise.std * white)
+            draw = self._agreement(draw, observation.noise.shaped(white))
         return _bounded(observation, draw)
 
     @cached_property

@@ -50,7 +50,8 @@ def _lost_heights(
     across_slices: bool, estimate: np.ndarray, residual: np.ndarray, variance: np.ndarray
 ) -> tuple[Places, np.ndarray]:
     """Where spots are, and what they lack. `variance` is that of the noise's contrast."""
-    variance = np.broadcast_to(gaussian_blur(variance, (_CORE, _CORE)), estimate.shape)
+    # Somewhat wider than a spot: its own photons add to the noise, but only if it is there.
+    variance = np.broadcast_to(gaussian_blur(variance, (2.0, 2.0)), estimate.shape)
     at = _peaks(estimate, residual, variance, across_slices)
     variance = variance[at] + np.float32(1e-12)
     for place, length in zip(at[2:], estimate.shape[2:], strict=True):

@@ -20,6 +20,7 @@ from .conditioning import GAP
 from .denoising import Denoiser
 from .engine import Guide, iterate
 from .examples import Doubler
+from .faint import with_faint_spots
 from .inverting import invert
 from .points import from_points
 from .recipes import Ensemble, Recipe
@@ -87,7 +88,8 @@ class PatchRestorer:
         observation = uneven.without_loud_pixels(observation)
         fitted = self.recipe.noise, self.covariance, self.noise_std
         denoiser = Denoiser(*fitted, observation.known, coarse_motion(observation))
-        return denoiser(self.close_gaps(observation), observation.noise)
+        smooth = denoiser(self.close_gaps(observation), observation.noise)
+        return with_faint_spots(smooth, observation)
 
     def close_gaps(self, observation: Observation) -> np.ndarray:
         values, known = observation.values, observation.known
