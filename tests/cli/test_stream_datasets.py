@@ -8,6 +8,7 @@ import pytest
 import rasterio
 import xarray as xr
 import zarr
+from astropy.io import fits
 
 from pixelfit.formats.stream import blocks, tiff
 from pixelfit.formats.stream.files import open_raster
@@ -159,3 +160,29 @@ def test_gaps_with_no_declared_fill_value_stay_gaps(dtype, gap, name):
         file.createVariable("v", dtype, dims)[:] = np.where(np.eye(8), gap, 5)
     run("denoise", "a.nc", name)
     assert np.array_equal(xr.load_dataset(name).v.isnull(), np.eye(8))
+
+
+def test_unwritten_chunks_of_a_telling_fill_value_are_gaps():
+    array = zarr.create_array("a.zarr", shape=(8, 8), chunks=(4, 4), dtype="f4", fill_value=-9999)
+    array[:4] = 5
+    run("upscale", "a.zarr", "b.zarr", scale=2)
+    after = zarr.open_array("b.zarr")
+    assert np.allclose(after[:8], 5) and np.all(after[8:] == -9999)
+
+
+def test_an_ancillary_error_follows_in_chunks(scene):
+    scene["doubt"] = xr.full_like(scene.heat, 8).assign_attrs(standard_name="heat standard_error")
+    scene.heat.attrs["ancillary_variables"] = "doubt"
+    save(scene, "a.nc")
+    run("upscale", "a.nc", "b.nc", scale=2)
+    after = xr.load_dataset("b.nc")
+    check_doubled(after.heat)
+    assert np.allclose(after.doubt, 8, atol=0.1)
+
+
+def test_flagged_integers_of_a_fits_file_stay_gaps():
+    planes = [fits.ImageHDU(np.eye(9, dtype="u1"), name="MASK")]
+    fits.HDUList([fits.PrimaryHDU(np.int16(5 + 900 * np.eye(9))), *planes]).writeto("a.fits")
+    run("upscale", "a.fits", "b.tif", scale=2)
+    with rasterio.open("b.tif") as after:
+        assert after.read(masked=True).compressed().tolist() == [5] * (4 * 72)

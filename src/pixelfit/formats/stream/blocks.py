@@ -96,7 +96,7 @@ def loader(path: Path, kind: str, restage: Restage) -> Callable[[Any, str | None
 
 
 def chunked(array: Any, chunks: Sequence[Any]) -> da.Array:
-    like = np.empty((0,) * array.ndim, array.dtype)
+    like = (np.ma if np.ma.isMaskedArray(array) else np).empty((0,) * array.ndim, array.dtype)
     name = f"read-{uuid4().hex}"
     return da.from_array(array, tuple(chunks), name, fancy=False, meta=like, inline_array=True)
 

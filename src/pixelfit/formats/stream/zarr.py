@@ -27,6 +27,7 @@ from .stores import is_group
 
 _log = logging.getLogger("pixelfit")
 _DIMENSIONS = "_ARRAY_DIMENSIONS"  # where xarray keeps the names in Zarr 2
+_HUGE = 1e19
 
 
 def open_raster(path: Path, restage: Restage) -> Raster:
@@ -45,6 +46,8 @@ def open_raster(path: Path, restage: Restage) -> Raster:
         raster = replace(
             raster, classes=ome.holds_labels(attributes), metadata=metadata, **geometry
         )
+        if "labels" in node:
+            _log.warning("the label images are left out; restore each one by its own path")
         kept |= {"ome": image, "attributes": attributes}
     elif variables := _variables(node):
         raster = reading.raster_of(Dataset(variables, attributes), load)
@@ -91,11 +94,14 @@ def _variables(group: zarr.Group) -> dict[str, Variable]:
 def _variable(array: zarr.Array, is_image: bool = False) -> Variable:
     attrs: dict[str, Any] = dict(array.attrs)
     names = getattr(array.metadata, "dimension_names", None) or attrs.get(_DIMENSIONS) or ()
-    # To xarray, Zarr 2's fill value marks gaps. To all others it is only a default, often 0.
+    # To xarray, Zarr 2's fill value marks gaps. Elsewhere it is a default, often 0 or the value of
+    # a background, and marks gaps only if it is below 0 or huge, as GDAL's nodata values are.
     fill: Any = array.metadata.fill_value
-    by_xarray = attrs.pop(_DIMENSIONS, None) is not None and array.dtype.kind in "iuf"
-    if by_xarray and fill is not None and (fill or not is_image):
-        attrs.setdefault("_FillValue", fill)
+    by_xarray = attrs.pop(_DIMENSIONS, None) is not None
+    if fill is not None and array.dtype.kind in "iuf":
+        stands_out = fill < 0 or float(fill) > _HUGE
+        if stands_out or (by_xarray and (fill or not is_image)):
+            attrs.setdefault("_FillValue", fill)
     if isinstance(text := attrs.get("_FillValue"), str) and text.endswith("="):
         attrs["_FillValue"] = struct.unpack("<d", base64.b64decode(text))[0]
     return Variable(tuple(names) if all(names) else (), array, attrs)
