@@ -31,7 +31,8 @@ def estimate_kernel(samples: Sequence[Observation]) -> Mixture:
         return Mixture(point=float(weight * point > 0.9))
     # A slight doubt is not worth a second enlargement. Few distinct kernels keep caches small.
     point = np.clip((weight * point - 0.3) / 0.4, 0, 1)
-    box = Mixture().box + weight * (box - Mixture().box)
+    # A smooth scene looks like a soft kernel, so the cubic is never certain.
+    box = Mixture().box + weight * (0.2 + 0.7 * box - Mixture().box)
     return Mixture(round(float(box), 1), round(float(point), 1))
 
 

@@ -43,7 +43,7 @@ def restored_apart(raster: Raster, visible: Any, request: Request, restore: Rest
     first, colours, last = (_index(axis, part) for part in (slice(1), slice(-1), slice(-1, None)))
     missing, noise = (_without_alpha(each, raster) for each in (request.missing, request.noise))
     moves_edges = request.task in ("upscale", "deblur")
-    given = _bled(raster)[colours] if moves_edges else visible
+    given = _bled(raster)[colours] if moves_edges and not request.classes else visible
     pictures, std = request.split(restore(given, replace(request, missing=missing, noise=noise)))
     unseen = blockwise(np.ma.getmaskarray, pictures[0][first])
     pictures = [blockwise(np.ma.getdata, colour) for colour in pictures]

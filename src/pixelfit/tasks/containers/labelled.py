@@ -32,6 +32,8 @@ class LabelledContainer(Container):
             for name in ("missing", "noise")
             if isinstance(value := getattr(request, name), xr.DataArray)
         }
+        if request.classes is None and "flag_values" in array.attrs:  # CF's word for classes
+            request = replace(request, classes=True)
         request = replace(request, **_roles(array, request), **beside)
         request = replace(request, keep_flux=keeps_flux(request, is_extensive(array.attrs)))
         super().__init__(reduce(with_gaps, blanks, array.data), request)

@@ -20,7 +20,7 @@ _SHARP = 1e-3  # a Gaussian's sigma that blurs nothing
 
 class RasterContainer(Container):
     def __init__(self, raster: Raster, request: Request) -> None:
-        raster = _relabelled(raster, request)
+        raster, request = _relabelled(as_meant(raster, request), request), _told(raster, request)
         raster = replace(raster, pixels=with_gaps(raster.pixels, raster.nodata))
         self.raster = alpha.reconciled(raster)
         super().__init__(alpha.visible_colour(self.raster), bare_request(raster, request))
@@ -52,6 +52,19 @@ class RasterContainer(Container):
         if request.dtype is not None:
             result = replace(result, storage=None)
         return replace(result, history=(*raster.history, request.summary))
+
+
+def as_meant(raster: Raster, request: Request) -> Raster:
+    """The raster as classes or as a picture, if the caller says which it is."""
+    if request.classes is None:
+        return raster
+    if request.classes:  # no format declares classes that span several channels
+        return replace(raster, classes=raster.sizes.get("C", 1) == 1, std=None)
+    return raster.as_picture()
+
+
+def _told(raster: Raster, request: Request) -> Request:
+    return replace(request, classes=True) if request.classes is None and raster.classes else request
 
 
 def _relabelled(raster: Raster, request: Request) -> Raster:
@@ -117,6 +130,7 @@ def moves_of(raster: Raster, request: Request) -> dict[str, Move]:
 
 def outline(raster: Raster, request: Request) -> Raster:
     """The result's shape and header, with no pixels: enough to ask whether a format holds it."""
+    raster = as_meant(raster, request)
     moves = moves_of(raster, request)
     shape = [round(raster.sizes[axis] / moves.get(axis, Move()).step) for axis in raster.axes]
     if (dtype := checks.dtype(request.dtype)) is not None:
