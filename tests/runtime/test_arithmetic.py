@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from pixelfit.runtime import linalg, shuffles, simd, target
 from pixelfit.runtime.filters import Banded, gaussian_blur
+from pixelfit.runtime.tables import interpolated
 
 
 def noise(*shape):
@@ -81,3 +82,10 @@ def test_registers_of_each_target(machine, features, expected):
 def test_gaussian_blur_equals_scipys(shape):
     expected = ndimage.gaussian_filter(noise(*shape), (1, 2), truncate=3)
     assert gaussian_blur(noise(*shape), (1, 2)) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("count", [2, 7, 512])
+def test_a_table_is_interpolated_as_by_numpy(count):
+    values, knots, table = 2 * noise(3, 201), np.linspace(-1, 1.2, count) ** 3, noise(count)
+    expected = np.interp(values, knots, table)
+    assert interpolated(values, knots, table) == pytest.approx(expected, abs=1e-5)

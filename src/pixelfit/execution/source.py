@@ -65,11 +65,14 @@ class Source:
 
     def ordinary(self) -> np.ndarray:
         """True where a pixel is known, and not so extreme that it would upset all others."""
-        known = self.known()
-        for values, usable in zip(np.ma.getdata(self.pixels), known, strict=True):
-            if (wild := extremes(values, usable)) is not None:
-                usable &= ~wild
-        return known
+        # Many steps ask. Before Python 3.12, `cached_property` would make all threads take turns.
+        if (known := self.__dict__.get("_ordinary")) is None:
+            known = self.known()
+            for values, usable in zip(np.ma.getdata(self.pixels), known, strict=True):
+                if (wild := extremes(values, usable)) is not None:
+                    usable &= ~wild
+            self.__dict__["_ordinary"] = known
+        return known.copy(order="K")
 
 
 def _are_measurements(values: np.ndarray) -> np.ndarray:

@@ -27,8 +27,10 @@ class Units:
             values = np.concatenate(parts).astype(float) if any(map(len, parts)) else np.zeros(1)
             offsets.append(np.median(values[:: len(values) // 8192 | 1]))
             values -= offsets[-1]
-            peak = np.abs(values).max()
-            spreads.append(peak * np.std(values / peak) if peak else 0.0)
+            peak = max(values.max(), -values.min())
+            values /= peak or 1
+            values -= values.mean()
+            spreads.append(peak * np.sqrt(np.einsum("i,i", values, values) / len(values)))
         spread, widest = np.array(spreads), max(spreads) or max(np.abs(offsets)) or 1.0
         # Colours keep their balance; bands in other units, or far dimmer, get their own scale.
         spread[(spread > widest / 4) | (spread == 0)] = widest

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..runtime.filters import gaussian_blur
+from ..runtime.tables import interpolated
 from .noise import Curve
 
 _POINTS = 512
@@ -52,7 +53,7 @@ class _Table:
         return cls(signals, levels, gains / 4)
 
     def forward(self, values: np.ndarray) -> np.ndarray:
-        return np.interp(values, self.signals, self.levels).astype(np.float32)
+        return interpolated(values, self.signals, self.levels)
 
     def backward(self, means: np.ndarray) -> np.ndarray:
-        return np.interp(means, self.levels, self.signals + self.biases).astype(np.float32)
+        return interpolated(means, self.levels, self.signals + self.biases)

@@ -16,7 +16,7 @@ from ..execution.source import Source
 from ..execution.tiles import Tiles
 from ..observation.blur import Blur
 from ..observation.operator import IDENTITY
-from ..observation.sampling import Axis, Sampling
+from ..observation.sampling import Axis, Mixture, Sampling
 from ..tasks.planning import prepare
 from ..tasks.request import Request
 
@@ -87,7 +87,9 @@ class PlaneTask:
             full = Axis.enlarged(old, new / old, sampling.kind)
             origin = (full.origin + (full.scale - 1) * first) / step
             axes.append(Axis(own.observed, round(own.observed * full.scale), full.scale, origin))
-        return Sampling(sampling.kind, tuple(axes))
+        # Chroma that is aliased would pass for point samples, which take five times as long.
+        plain = sampling.kind == "auto" and max(self.steps) > 1
+        return Sampling(Mixture() if plain else sampling.kind, tuple(axes))
 
     def _touched(self, missing: np.ndarray) -> np.ndarray:
         """True for the samples that cover any missing pixel."""
