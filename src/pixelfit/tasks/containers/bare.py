@@ -26,5 +26,5 @@ class Container:
 
 def keeps_flux(request: Request, per_pixel: bool) -> bool | None:
     """As asked; or else if amounts within a pixel are enlarged."""
-    implied = per_pixel and request.task == "upscale" and not request.classes
+    implied = per_pixel and request.task in ("upscale", "fuse") and not request.classes
     return True if request.keep_flux is None and implied else request.keep_flux

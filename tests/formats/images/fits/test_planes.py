@@ -80,3 +80,11 @@ def test_units_per_pixel_keep_their_flux(tmp_path, enlarged, unit, options, grow
     fits.writeto(tmp_path / "a.fits", SEEN, fits.Header({"BUNIT": unit}))
     total = fits.getdata(enlarged(tmp_path / "a.fits", **options)).sum()
     assert total == pytest.approx(growth * SEEN.sum(), rel=1e-3)
+
+
+def test_the_errors_of_a_mosaic_gain_its_colours(tmp_path):
+    path = create(tmp_path / "a.fits", ERR=SIGMA)
+    fits.setval(path, "BAYERPAT", value="RGGB", extname="SCI")
+    pf.write(tmp_path / "b.fits", pf.demosaic(pf.read(path), **QUICK))
+    errors = fits.getdata(tmp_path / "b.fits", "ERR")
+    assert errors.shape == (3, 48, 48) and errors[..., :20].mean() < errors[..., 28:].mean()

@@ -136,12 +136,15 @@ def _current_parts(raster: Raster, axes: str) -> Iterator[bytes | None]:
     count = 0
     for part in parts:
         if isinstance(part, Plane):
-            unknown = std is None or part.values.shape != gaps.shape
+            # A mosaic's errors gain the three colours with it.
+            fits = gaps.shape[-part.values.ndim :] if part.power else gaps.shape
+            unknown = std is None or part.values.shape != fits
             stale = (part.power or part.is_share) and raster.history and unknown
             if stale or raster.metadata.get("derived"):
                 continue
             plane = part.describing(gaps, std, total)
-            image = Raster(plane.values, _axes(plane.header))
+            own = axes if plane.values.shape == gaps.shape else _axes(plane.header)
+            image = Raster(plane.values, own)
             part = hdu.encoded(*hdu.prepared(image, image.axes, plane.header, count == 0))
         count += 1
         yield part

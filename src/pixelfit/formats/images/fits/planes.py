@@ -76,7 +76,7 @@ class Plane:
     def describing(self, gaps: np.ndarray, std: np.ndarray | None, total: Any) -> "Plane":
         """The plane of a result with these gaps and errors. `total` is the input's variance."""
         values = self.values
-        if values.shape != gaps.shape:
+        if values.shape != gaps.shape and not (self.power and std is not None):
             return self
         if std is not None and self.power:
             with np.errstate(divide="ignore"):
