@@ -4,6 +4,7 @@ There the draw takes the data plus fresh noise. So a wide mean, or the flux of a
 data's own error and none of the estimate's bias.
 """
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from ..observation.bands import noise_in_band
 from ..observation.inversion import Inversion
 from ..observation.model import Observation
+from ..observation.noise import Noise
 from ..runtime.filters import dilated
 from .clues import local_mean
 
@@ -23,8 +25,9 @@ _SOFTEST = 0.05
 
 
 class Agreement:
-    def __init__(self, observation: Observation, std: np.ndarray) -> None:
+    def __init__(self, observation: Observation, estimate: np.ndarray, std: np.ndarray) -> None:
         self._observation, noise = observation, observation.noise
+        self._noise = _with_own_photons(observation, estimate)
         variance = local_mean(np.square(std), observation, 1)
         if variance.shape != observation.values.shape:
             variance = np.abs(observation.predicted(variance))
@@ -42,9 +45,10 @@ class Agreement:
             self._gates.append(1 / (1 + np.square(np.minimum(level / (nearby + 1e-12), 1e6))))
         self._softness = min(noise.level**2 / (float(variance.mean()) + 1e-12), _SOFTEST)
 
-    def __call__(self, draw: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    def __call__(self, draw: np.ndarray, white: np.ndarray) -> np.ndarray:
+        """`white` has one value of variance 1 for each sample."""
         observation, operator = self._observation, self._observation.operator
-        misfit = observation.values + noise - observation.predicted(draw)
+        misfit = observation.values + self._noise.shaped(white) - observation.predicted(draw)
         if observation.known is not None:
             misfit *= observation.known
         pairs = zip(_WIDTHS, self._support, strict=True)
@@ -56,3 +60,22 @@ class Agreement:
             return draw + change
         nothing = operator.extend(np.zeros_like(draw))
         return draw + operator.trim(Inversion(operator, change)(nothing, self._softness))
+
+
+def _with_own_photons(observation: Observation, estimate: np.ndarray) -> Noise:
+    """A few spots on an even sky do not show the noise's growth with the light. Its skew does:
+    for counts, the third moment over the second is the variance that each unit of light adds.
+    """
+    noise = observation.noise
+    if noise.curves is not None or noise.std[0].size > 1 or not noise.std.all():
+        return noise
+    predicted = observation.predicted(estimate)
+    ratios = np.clip((observation.values - predicted) / noise.std, -5, 5)
+    if observation.known is not None:
+        ratios *= observation.known
+    chance = 3 * np.sqrt(15 / ratios[0].size)
+    skew = np.mean(ratios * ratios * ratios, axis=(1, 2, 3), keepdims=True) - np.float32(chance)
+    if skew.max() <= 0:
+        return noise
+    light = np.maximum(predicted - local_mean(predicted, observation, _WIDTHS[-1]), 0)
+    return replace(noise, std=np.sqrt(noise.variance + np.maximum(skew, 0) * noise.std * light))

@@ -34,7 +34,7 @@ class Draws:
         self._corners = first_sample, first_pixel
         self._reach = correlation.reach
         self._shaper = Shaper(correlation, observation, std) if std.any() else None
-        self._agreement = None if observation.is_exact else Agreement(observation, std)
+        self._agreement = None if observation.is_exact else Agreement(observation, estimate, std)
 
     def __call__(self, key: Sequence[int]) -> np.ndarray:
         """The draw that belongs to `key`, in normalised units."""
@@ -49,7 +49,7 @@ class Draws:
             white = observation.sampling.forward(white[:, *inner]) / self._sampled_std
             if white.shape != observation.values.shape:  # several views of one scene
                 white = white_noise((*key, 1), first_sample, observation.values.shape)
-            draw = self._agreement(draw, observation.noise.shaped(white))
+            draw = self._agreement(draw, white)
         return _bounded(observation, draw)
 
     @cached_property
