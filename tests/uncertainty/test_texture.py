@@ -100,3 +100,18 @@ def test_a_hole_beyond_the_limit_says_so(monkeypatch, caplog):
     monkeypatch.setattr(textures, "LARGEST", 100)
     assert np.isfinite(draws_of(data.grass()[:160, :160] * 1.0)[0]).all()
     assert "1 of the holes are too large for texture" in caplog.text
+
+
+def test_texture_leaves_thin_gaps_their_estimate():
+    truth, line = data.gravel()[:160, :160], DOWN == 20
+    band = np.abs(DOWN - 130) < 6
+    smooth, textured = (pf.fill(truth, line | band, texture=t, **QUICK) for t in (False, True))
+    np.testing.assert_array_equal(textured[line], smooth[line])
+    steps = [rms(np.diff(1.0 * a[128:133])) for a in (smooth, textured, truth)]
+    assert steps[0] < 0.7 * steps[2] and steps[1] == pytest.approx(steps[2], rel=0.3)
+
+
+def test_chance_gaps_among_sparse_samples_are_not_holes():
+    truth, missing = data.gravel()[:96, :96], np.random.default_rng(0).random((96, 96)) < 0.95
+    smooth, textured = (pf.fill(truth, missing, texture=t, **QUICK) for t in (False, True))
+    np.testing.assert_array_equal(textured, smooth)

@@ -49,6 +49,9 @@ Mask = Annotated[
     Path | None, Option(metavar="FILE", help="An image that is not zero where pixels are missing.")
 ]
 HolesOnly = Annotated[bool, Option("--holes-only", help="Leave gaps that touch the border.")]
+Texture = Annotated[
+    bool, Option("--texture", help="Invent detail in wide holes, as for removing an object.")
+]
 MaxDistance = Annotated[
     float | None, Option(min=0, metavar="PIXELS", help="Leave gaps further than this from data.")
 ]
@@ -110,9 +113,11 @@ def fill(
     guide: Guide = None,
     holes_only: HolesOnly = False,
     max_distance: MaxDistance = None,
+    texture: Texture = False,
 ) -> Keywords:
     """Fill nodata, NaN and masked pixels."""
-    return {"missing": mask, "guide": guide, "holes_only": holes_only, "max_distance": max_distance}
+    given = locals()
+    return {"missing": given.pop("mask"), **given}
 
 
 @restoring

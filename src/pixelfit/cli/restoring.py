@@ -64,6 +64,16 @@ Classes = Annotated[
         show_default=False,
     ),
 ]
+Draws = Annotated[
+    int | None,
+    Option(
+        min=1,
+        max=200,  # their files are all open at once
+        metavar="N",
+        help="Write N plausible truths, numbered, in place of the result.",
+    ),
+]
+Seed = Annotated[int, Option(min=0, metavar="N", help="Chooses the draws.")]
 Report = Annotated[
     Path | None, Option(metavar="FILE", help="Also write an HTML page that compares the two.")
 ]
@@ -114,6 +124,8 @@ def _restore(
     bounds: Bounds = "auto",
     dtype: Dtype = None,
     classes: Classes = None,
+    draws: Draws = None,
+    seed: Seed = 0,
     std: Std = None,
     report: Report = None,
     at: At = None,

@@ -21,7 +21,7 @@ from .options import (
     parse_bounds,
 )
 from .restore import KeepFlux, Sampling, SamplingName
-from .restoring import Bounds, Dtype, Keywords, restoring
+from .restoring import Bounds, Draws, Dtype, Keywords, Seed, restoring
 
 Pattern = Annotated[
     str | None,
@@ -55,6 +55,8 @@ def fuse(
     offset: Offset = None,
     bounds: Bounds = "auto",
     dtype: Dtype = None,
+    draws: Draws = None,
+    seed: Seed = 0,
     std: Std = None,
     workers: Workers = None,
     overwrite: Overwrite = False,
@@ -70,6 +72,8 @@ def fuse(
         "sampling": sampling.value,
         "keep_flux": keep_flux,
         "effort": effort.value,
+        "draws": draws,
+        "seed": seed,
         "bounds": parse_bounds(bounds),
         "dtype": dtype and dtype.value,
         "noise": chosen_noise(noise, noise_from, gain, read_noise, offset),

@@ -42,16 +42,19 @@ def drawn(
     std: np.ndarray,
 ) -> Iterator[np.ndarray]:
     """Each draw's levels. They depend on the seed and the place, not on the window."""
-    from ..uncertainty import Draws
+    assert plan.draws is not None
+    draws = None
+    if errors.correlation is not None:
+        from ..uncertainty import Draws
 
-    assert errors.correlation is not None and plan.draws is not None
-    corners = [[side.start for side in region[1:]] for region in (window, plan.span(window))]
-    for corner in corners:
-        corner[0] += plan.first_frame
-    draws = Draws(errors.correlation, observation, estimate, std, *corners)
+        corners = [[side.start for side in region[1:]] for region in (window, plan.span(window))]
+        for corner in corners:
+            corner[0] += plan.first_frame
+        draws = Draws(errors.correlation, observation, estimate, std, *corners)
     parts = [part for texture in textures if (part := texture.part(window)) is not None]
     for number in range(plan.draws):
-        levels = units.restore(draws((plan.seed, number, window[0].start)))
+        key = plan.seed, number, window[0].start
+        levels = units.restore(estimate if draws is None else draws(key))
         for part in parts:
             levels[:, *part.places] = part.values[number]
         yield levels

@@ -155,7 +155,7 @@ class Job:
             return job
         from ..uncertainty import calibrate
 
-        return replace(job, errors=calibrate(observations, job.estimate, bool(plan.draws)))
+        return replace(job, errors=calibrate(observations, job.estimate, plan.adds_errors))
 
     def under(self, plan: Plan) -> "Job":
         """The same fit, for another part of the input."""

@@ -38,8 +38,13 @@ class Plan:
     classes: bool
     draws: int | None
     seed: int
+    texture: bool  # draws are for looking at: the estimate, with texture in its holes
     guide: Guide | None = None
     first_frame: int = 0  # its number, where a video comes a few frames at a time
+
+    @property
+    def adds_errors(self) -> bool:
+        return self.draws is not None and not self.texture
 
     @property
     def rehearses(self) -> bool:

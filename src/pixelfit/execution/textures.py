@@ -27,7 +27,9 @@ Fill = Callable[[Plan, Source, Job], list[np.ndarray]]
 _log = logging.getLogger("pixelfit")
 _CELL = (1, 4, 16, 16)  # holes are found on a grid of such cells
 _BLOCK = 32  # cells: holes of like size that start in one such block share their surroundings
-_RIM = DEEP + 4  # a hole is the gaps within this distance of its deep pixels
+_SHALLOW = 3  # in place of DEEP, where only the look matters
+_RIM = 4  # a hole is the gaps within its depth and this many pixels of its deep ones
+_BY_DESIGN = 14  # samples missing from a square that should hold so many are no chance
 _NARROWEST, _WIDEST = 96, 512  # surroundings, in pixels
 LARGEST = 2**24  # pixels of a hole's box with its surroundings; each takes about 150 bytes
 _MOST_LAZY = 2**28  # values of texture for one lazy result, since one task holds them all
@@ -63,20 +65,27 @@ def _textured(executor: Executor, plan: Plan, source: Source, fill: Fill, job: J
     return replace(job, textures=tuple(filter(None, parallel_map(texture, chosen))))
 
 
+def _depth(plan: Plan) -> int:
+    """A hole gets texture if some pixel is further than this from all data."""
+    return _SHALLOW if plan.texture else DEEP
+
+
 def _deep_cells(executor: Executor, plan: Plan, source: Source) -> np.ndarray:
     """True in each cell that has a pixel to fill far from all data."""
-    reach = (0, DEEP, DEEP, DEEP)
+    reach = (0, *[_depth(plan)] * 3)
     cores, leave = executor.grid(source, reach), left_empty(executor, plan, source)
     blocks = executor.windows(
         source, mapped(cores, partial(grown, reach=reach, shape=source.extent))
     )
     leave = None if leave is None else executor.windows(Source(leave), cores)
-    parts = executor.each(_cells_of, cores, blocks, leave)
+    parts = executor.each(_cells_of, cores, blocks, leave, _depth(plan))
     return executor.fetch(executor.once(partial(_joined, source.extent), parts))[0]
 
 
-def _cells_of(core: Region, block: Source, leave: Source | None) -> tuple[Region, np.ndarray]:
-    deep = ~near(block.known().max(axis=1), DEEP)[within(core, block.region)]
+def _cells_of(
+    core: Region, block: Source, leave: Source | None, depth: int
+) -> tuple[Region, np.ndarray]:
+    deep = ~near(block.known().max(axis=1), depth)[within(core, block.region)]
     if leave is not None:
         deep &= ~leave.pixels.all(axis=1)
     for axis, (side, step) in enumerate(zip(core, _CELL, strict=True)):
@@ -112,22 +121,27 @@ def _holes(cells: np.ndarray, extent: tuple[int, ...]) -> list[_Hole]:
         box = map(
             slice, (own.min(axis=0) * _CELL).tolist(), ((own.max(axis=0) + 1) * _CELL).tolist()
         )
-        holes.append(_Hole(grown(tuple(box), (0, 2 * _RIM, margin, margin), extent), own.T))
+        holes.append(_Hole(grown(tuple(box), (0, 3 * DEEP, margin, margin), extent), own.T))
     return holes
 
 
 def _texture(hole: _Hole, block: Source, plan: Plan, job: Job, fill: Fill) -> Texture | None:
-    """None if the surroundings hold no whole patch."""
+    """None if the surroundings hold too few samples, or no whole patch."""
     from ..uncertainty.texture import Synthesis
 
     known, units = block.known()[0], job.observer.units
-    own, wide = _masks(hole, ~known.any(axis=0), block.corner, plan.extent)
+    own, wide = _masks(hole, ~known.any(axis=0), block.corner, plan)
     given = ~wide & np.all(block.ordinary()[0] == known, axis=0)
+
+    if known.any(axis=0).sum() * (2 * _depth(plan) + 1) ** 2 < _BY_DESIGN * wide.size:
+        return None
 
     @cache
     def filled() -> tuple[np.ndarray, np.ndarray]:
         whole = replace(plan, extent=block.extent, holes_only=False, max_distance=None)
-        whole = replace(whole, draws=None, return_std=True, asked_dtype=plan.std_dtype)
+        whole = replace(
+            whole, draws=None, texture=False, return_std=True, asked_dtype=plan.std_dtype
+        )
         estimate, std = (each[0] for each in fill(whole, Source(*block.parts), job))
         return units.normalise(
             estimate, np.broadcast_to(given | wide, known.shape)
@@ -151,13 +165,16 @@ def _texture(hole: _Hole, block: Source, plan: Plan, job: Job, fill: Fill) -> Te
 
 
 def _masks(
-    hole: _Hole, gaps: np.ndarray, corner: tuple[int, ...], extent: tuple[int, ...]
+    hole: _Hole, gaps: np.ndarray, corner: tuple[int, ...], plan: Plan
 ) -> tuple[np.ndarray, np.ndarray]:
     """Among the `gaps` of its window: the hole's pixels, and those of all wide holes."""
-    deep = ~near(~gaps, DEEP)
+    deep = ~near(~gaps, _depth(plan))
     places = np.argwhere(deep)
     cells = ((places + corner[1:]) // _CELL[1:]).T
-    numbers = (np.ravel_multi_index(tuple(each), extent[1:]) for each in (cells, hole.cells[1:]))
+    numbers = (
+        np.ravel_multi_index(tuple(each), plan.extent[1:]) for each in (cells, hole.cells[1:])
+    )
     own = np.zeros_like(deep)
     own[*places[np.isin(*numbers)].T] = True
-    return gaps & near(own, _RIM), gaps & near(deep, _RIM)
+    reach = _depth(plan) + _RIM
+    return gaps & near(own, reach), gaps & near(deep, reach)

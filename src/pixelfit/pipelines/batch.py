@@ -25,7 +25,7 @@ def restore_all(
     routes = batch_routes(inputs, folders, ending, list(task.request.paths.values()))
     if task.scheduler or task.resume:  # work in chunks goes file by file
         routes = [part for route in routes for part in route.parts]
-    for folder in folders.targets:
+    for folder in replace(folders, draws=None).targets:
         folder.mkdir(parents=True, exist_ok=True)
     failed = []
     with reporting(task.request.progress) as report:

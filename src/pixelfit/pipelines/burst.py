@@ -21,11 +21,11 @@ def fuse_files(
     inputs: Sequence[Path], request: Request, output: Path, std: Path | None, overwrite: bool
 ) -> None:
     # An earlier result may lie in the folder of frames.
-    others = [*request.paths.values(), *filter(None, [output, std])]
+    others = [*request.paths.values(), *Route(output, output, std, draws=request.draws).targets]
     sources = list({path.resolve(): path for path in expanded(inputs, others)}.values())
     if not sources:
         raise ValueError(f"there are no images in {', '.join(map(str, inputs))}")
-    route = Route(sources[0], output, std)
+    route = Route(sources[0], output, std, draws=request.draws)
     check_outputs(route.targets, [*sources, *request.paths.values()], overwrite)
     frames, names = list[Raster](), list[str]()
     for source in sources:

@@ -39,11 +39,13 @@ def restore(task: FileTask, route: Route) -> None:
     announce_compiling()
     exact = settled(image, request)
     blur = None if exact.psf is None else blur_of(image, exact)
-    result, *std = run(image, exact)
+    pictures, std = request.split(run(image, exact))
+    result = pictures[0]
     if request.task == "fill":
         _count_gaps(request, image, result)
     with ExitStack() as drafts:  # no file lands unless all were written
-        drafts.enter_context(writing(route.output, result, task.overwrite))
+        for path, picture in zip(route.outputs, pictures, strict=True):
+            drafts.enter_context(writing(path, picture, task.overwrite))
         if route.std:
             drafts.enter_context(writing(route.std, std[0], task.overwrite))
         if blur is not None:

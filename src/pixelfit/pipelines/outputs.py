@@ -56,7 +56,7 @@ def check_results(
     holds(route.output, planned, masked and not request.closes_gaps)
     if route.std:
         holds(route.std, planned.derived(np.broadcast_to(np.float32(0), planned.shape)), False)
-    needed = float(planned.pixels.size) * planned.dtype.itemsize
+    needed = float(planned.pixels.size) * planned.dtype.itemsize * len(route.outputs)
     if route.output.suffix.lower() != ".npy" and (masked or not lazy):
         # Compression and empty chunks may save as much as they did in the input.
         needed *= min(size_on_disk(route.source) / image.pixels.nbytes, 1)

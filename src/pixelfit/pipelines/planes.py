@@ -52,7 +52,7 @@ class PlaneTask:
         return replace(plan, extent=(1, count, *plan.extent[2:])).reach[1]
 
     def run(self, planes: np.ndarray, start: int) -> list[np.ndarray]:
-        """The result for frames from number `start` on, and its standard error if asked for."""
+        """The result or its draws for frames from number `start` on, then any standard error."""
         assert self.job is not None
         plan, source = self._prepare(planes, start)
         if plan.fills and not source.known().any():
@@ -77,7 +77,7 @@ class PlaneTask:
         )
         plan, source = prepare(planes, request)
         steps = (self._sited(s) if isinstance(s, Sampling) else s for s in plan.operator.steps)
-        return replace(plan, operator=reduce(matmul, steps, IDENTITY)), source
+        return replace(plan, operator=reduce(matmul, steps, IDENTITY), first_frame=start), source
 
     def _sited(self, sampling: Sampling) -> Sampling:
         """The samples keep their place among the full grid's pixels, as that is enlarged."""

@@ -87,6 +87,7 @@ def _route(source: Path, folders: Route, stem: str, suffix: str) -> Route:
         folders.std and folders.std / f"{stem}-std{for_floats}",
         folders.report and folders.report / f"{stem}.html",
         folders.save_psf and folders.save_psf / f"{stem}-psf.tif",
+        folders.draws,
     )
 
 

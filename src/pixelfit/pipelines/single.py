@@ -31,7 +31,8 @@ def restore_file(task: FileTask, route: Route) -> None:
         inputs = [part.source, *task.request.paths.values()]
         if is_series := part.source.is_dir() and not is_store(part.source):
             del inputs[0]  # a result may lie among the slices
-        check_outputs(part.targets, inputs, task.overwrite, in_place=not (video or is_series))
+        in_place = not (video or is_series or route.draws)
+        check_outputs(part.targets, inputs, task.overwrite, in_place)
     if video:
         options: dict[str, object] = {
             "axes": task.axes,

@@ -53,7 +53,8 @@ def restore(task: FileTask, route: Route) -> None:
         headers = run(image, request, staging)
         gaps = np.ma.isMaskedArray(specimen(image.pixels)) and not request.closes_gaps
         if gaps and image.nodata is None and headers[0].dtype.kind != "f":  # they were in a mask
-            headers[0] = replace(headers[0], nodata=free_nodata(headers[0]))
+            (pictures, std), nodata = request.split(headers), free_nodata(headers[0])
+            headers = [replace(picture, nodata=nodata) for picture in pictures] + std
         saved = staging.save("restoring", [with_nodata(h.pixels, h.nodata) for h in headers])
         for path, header, pieces in zip(route.results, headers, saved, strict=True):
             result = Result(header, moves_of(image, request), pieces)

@@ -67,7 +67,10 @@ def restore(task: FileTask, route: Route) -> None:
     tasks = _plane_tasks(clip, result.shape, request)
     announce_compiling()
     with ExitStack() as stack:
-        write = stack.enter_context(writing(output, result, lossless=lossless, overwrite=overwrite))
+        writers = [
+            stack.enter_context(writing(path, result, lossless=lossless, overwrite=overwrite))
+            for path in route.outputs
+        ]
         if blur is not None:
             shown = clip.as_stored(clip.as_stored(clip.as_stored(blur.psf)))  # four make a circle
             save_psf(stack, task, route, Blur(shown), Raster(shown[0]))
@@ -82,7 +85,7 @@ def restore(task: FileTask, route: Route) -> None:
         room = _WINDOW_PIXELS // (result.shape[0] * result.shape[1]) - 2 * margin
         length = max(min(_WINDOW_FRAMES, room), 2 * margin, 4)
         for window in _sliding(stack, clip, length, margin):
-            _restore_window(tasks, window, write, write_std)
+            _restore_window(tasks, window, writers, write_std)
 
 
 def retime(
@@ -201,16 +204,17 @@ def _sliding(stack: ExitStack, clip: Clip, length: int, margin: int) -> Iterator
 def _restore_window(
     tasks: list[PlaneTask],
     window: Window,
-    write: Callable[[Frame], None],
+    writers: list[Callable[[Frame], None]],
     write_std: Callable[[Frame], None] | None,
 ) -> None:
     planes = [frame.planes for frame in window.frames]
     results = [task.run(_stacked(planes, group), window.start) for group, task in enumerate(tasks)]
     for z in range(window.core.start, window.core.stop):
         frame = window.frames[z]
-        write(frame._replace(planes=[pixels[:, z] for pixels, *_ in results]))
+        for number, write in enumerate(writers):
+            write(frame._replace(planes=[group[number][:, z] for group in results]))
         if write_std:
-            write_std(frame._replace(planes=[results[0][1][:, z]]))
+            write_std(frame._replace(planes=[results[0][-1][:, z]]))
 
 
 def _stacked(frames: Sequence[Planes], group: int) -> np.ndarray:

@@ -48,7 +48,8 @@ def prepare(pixels: Any, request: Request, jointly: bool = True) -> tuple[Plan, 
     source = Source(layout.canonical(image), missing, noise_map)
     spacing = 1 if request.spacing is None else request.spacing
     steps = checks.per_axis("spacing", spacing, layout)[-layout.spatial_axes :]
-    distance, progress, draws = request.max_distance, request.progress, request.draws
+    distance, progress = request.max_distance, request.progress
+    draws = 1 if request.texture and request.draws is None else request.draws
     if distance is not None and not (isinstance(distance, Real) and distance >= 0):
         raise ValueError(f"max_distance must be a number of pixels, 0 or more, not {distance!r}")
     if not isinstance(progress, bool) and not callable(progress):
@@ -74,6 +75,7 @@ def prepare(pixels: Any, request: Request, jointly: bool = True) -> tuple[Plan, 
         bounds=checks.bounds(request.bounds, source.pixels.shape[1]),
         classes=_classes(request),
         draws=draws if draws is None else checks.whole_number("draws", draws, 1, MOST_DRAWS),
+        texture=bool(request.texture),
         seed=checks.whole_number("seed", request.seed, 0, 2**64 - 1),
     )
     if request.guide is not None:
@@ -109,6 +111,7 @@ def _classes(request: Request) -> bool:
         "standard error": request.return_std,
         "draws": request.draws is not None,
         "use for a guide": request.guide is not None,
+        "texture": request.texture,
         "sums to keep": request.keep_flux,
         "bounds": request.bounds is not None and not isinstance(request.bounds, str),
     }

@@ -37,6 +37,7 @@ class Request:
     missing: Any = None
     holes_only: bool = False
     max_distance: float | None = None
+    texture: bool = False
     psf: Any = None
     pattern: str | None = None  # of a Bayer mosaic; None: as the image says
     guide: Any = None

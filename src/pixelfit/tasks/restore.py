@@ -128,6 +128,7 @@ def fill(
     guide: Any = None,
     holes_only: bool = False,
     max_distance: float | None = None,
+    texture: bool = False,
     method: MethodChoice = "patch",
     effort: Effort = "balanced",
     noise: NoiseChoice = "auto",
@@ -147,6 +148,7 @@ def fill(
 
     Known pixels come back bit for bit unless `noise` is given. `holes_only` leaves alone the gaps
     that touch the border, and `max_distance` those further than so many pixels from any data.
+    `texture` invents detail in holes 7 or more pixels wide, as for removing an object.
 
     `guide` is an image of the same scene that shows what the gaps hide.
 

@@ -23,18 +23,21 @@ def run(image: Any, request: Request, executor: Executor | None = None) -> list[
     restore = partial(_run_on_array, executor)
     if pattern := mosaics.pattern_in(image, request):
         return mosaics.restored(image, request, pattern, restore)
-    results = unwrap(image, request).restored(restore)
-    return [_with_views(results[0], image, request), *results[1:]]
+    pictures, std = request.split(unwrap(image, request).restored(restore))
+    return _with_views(pictures, image, request) + std
 
 
-def _with_views(result: Any, image: Any, request: Request) -> Any:
+def _with_views(pictures: list[Any], image: Any, request: Request) -> list[Any]:
     """A stereo photograph's other views are restored alike. A mask fits only the first."""
     views = image.metadata.get("views") if isinstance(image, Raster) else None
     if not views or request.task not in ("denoise", "upscale", "deblur"):
-        return result
+        return pictures
     alone = replace(request, return_std=False, guide=None)
-    views = [run(view, alone)[0] if view.shape == image.shape else view for view in views]
-    return replace(result, metadata={**result.metadata, "views": views})
+    views = [run(v, alone) if v.shape == image.shape else [v] * len(pictures) for v in views]
+    return [
+        replace(picture, metadata={**picture.metadata, "views": own})
+        for picture, *own in zip(pictures, *views, strict=True)
+    ]
 
 
 def _run_on_array(executor: Executor | None, pixels: Any, request: Request) -> list[Any]:

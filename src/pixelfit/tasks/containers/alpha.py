@@ -51,7 +51,8 @@ def restored_apart(raster: Raster, visible: Any, request: Request, restore: Rest
     opacity, opacity_std = raster.pixels[last], [np.zeros_like(each[first]) for each in std]
     noise = 0 if request.task == "upscale" else "auto"
     for_opacity = replace(request, keep_flux=False, progress=False, noise=noise)
-    for_opacity = replace(for_opacity, bounds="auto", dtype=raster.dtype, draws=None)
+    for_opacity = replace(for_opacity, bounds="auto", dtype=raster.dtype)
+    for_opacity = replace(for_opacity, draws=None, texture=False)
     if moves_edges and isinstance(opacity, np.ndarray) and opacity.min() == full:
         opacity = np.full(unseen.shape, full)
     elif moves_edges:
