@@ -6,6 +6,8 @@ from scipy import ndimage
 from skimage import data
 
 import pixelfit as pf
+from pixelfit.execution.layout import Layout
+from pixelfit.execution.source import Source
 from pixelfit.execution.tiles import Tiles
 from pixelfit.report import degrade
 from pixelfit.report.scores import psnr
@@ -44,3 +46,19 @@ def test_small_tiles_lose_next_to_nothing_and_show_no_seams(monkeypatch, task, i
         at_seams, without = (np.sqrt(np.mean(np.square(each))) for each in steps)
         # Two tiles each make their own guess at an edge through the middle of a wide hole.
         assert at_seams < (1.5 if image is WIDE_HOLES else 1.15) * without
+
+
+@pytest.mark.parametrize(
+    ("extent", "reach", "counts"),
+    [
+        ((1, 600, 600), (0, 20, 20), [1, 1, 1]),
+        ((1, 1000, 1500), (0, 20, 20), [1, 2, 2]),
+        ((1, 1, 10**7), (0, 20, 20), [1, 1, 10]),
+        ((144, 180, 320), (8, 6, 6), [1, 2, 2]),
+        ((1, 3000, 3000), (0, 300, 300), [1, 1, 1]),
+    ],
+)
+def test_there_are_no_more_tiles_than_their_size_asks_for(extent, reach, counts):
+    source = Source(np.broadcast_to(np.uint8(0), (1, 1, *extent)))
+    grid = Tiles(Layout.of((1, 1), None)).grid(source, (0, *reach))
+    assert list(map(len, grid[1:])) == counts

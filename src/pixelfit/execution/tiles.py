@@ -9,7 +9,7 @@ import numpy as np
 from ..runtime.grids import Grid, Index, region_at
 from ..runtime.progress import Progress
 from ..runtime.threads import parallel_map
-from ..runtime.tiles import cuts, sides_for
+from ..runtime.tiles import cuts
 from .layout import Layout
 from .source import Source, with_channels
 
@@ -36,9 +36,10 @@ class Tiles:
         least, most = (640**2, 1024**2) if shape[0] == 1 else (1024**2, 2048**2)
         volume = np.clip(shape.prod() * growth / 4, least, most) / max(channels / 4, 1)
         # Margins are restored twice. They are least when each side is the same number of reaches.
-        margins = np.clip(reach[1:], 1, shape)
-        reaches = sides_for(-(-shape // margins), volume / growth / margins.prod())
-        return cuts(source.extent, (1, *(np.maximum(reaches, 10) * margins).tolist()))
+        reaches, counts = shape / np.clip(reach[1:], 1, shape), np.ones(3, int)
+        while counts.prod() * volume < shape.prod() * growth and max(reaches / counts) > 10:
+            counts[np.argmax(reaches / counts)] += 1
+        return cuts(source.extent, (1, *(-(-shape // counts)).tolist()))
 
     def windows(self, source: Source, grid: Grid, after: Any = None) -> _PerTile:
         return self.each(source.crop, grid)
