@@ -58,7 +58,8 @@ def nearest_lens(kernel: np.ndarray) -> tuple[Lens, bool]:
 
 def with_dark_rings(lens: Lens, plane: np.ndarray) -> Lens:
     """A disc leaves dark rings in the spectrum, which give its radius far better than edges do."""
-    frequency, power, counts = _ring_spectrum(plane)
+    frequency, logs, counts = ring_means(np.log(windowed_power(plane)), plane.shape)
+    power, counts = np.exp(logs), np.minimum(counts / 6, 40)  # neighbours are not independent
     width = np.sqrt(lens.variance)
     radii = [r for r in (2 * width * np.geomspace(0.6, 1.3, 40)).tolist() if r > _SMALLEST_DISC]
     costs = [_spectral_cost(Lens(radius, 0), frequency, power, counts) for radius in radii]
@@ -80,16 +81,20 @@ def _frequencies(size: tuple[int, ...]) -> np.ndarray:
     return 2 * np.pi * np.hypot(fft.fftfreq(size[0])[:, None], fft.rfftfreq(size[1]))
 
 
-def _ring_spectrum(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each ring's frequency, typical power, and number of independent entries."""
+def windowed_power(plane: np.ndarray) -> np.ndarray:
+    """The power at each frequency, scaled so that white noise has its variance."""
     window = np.outer(*map(np.hanning, plane.shape))
-    power = np.square(np.abs(fft.rfft2((plane - plane.mean()) * window))) + 1e-20
-    frequency = _frequencies(plane.shape)
+    spectrum = fft.rfft2((plane - plane.mean()) * window)
+    return np.square(np.abs(spectrum)) / np.square(window).sum() + 1e-20
+
+
+def ring_means(spectrum: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:
+    """For each ring of a plane's spectrum: its frequency, its mean and its number of entries."""
+    frequency, rings = _frequencies(shape), min(_RINGS, min(shape) // 2)
     inside = (frequency > 0.1) & (frequency < np.pi)
-    _, ring = np.unique((frequency[inside] * _RINGS / np.pi).astype(int), return_inverse=True)
+    _, ring = np.unique((frequency[inside] * rings / np.pi).astype(int), return_inverse=True)
     counts = np.bincount(ring)
-    typical = np.exp(np.bincount(ring, np.log(power[inside])) / counts)
-    return np.bincount(ring, frequency[inside]) / counts, typical, np.minimum(counts / 6, 40)
+    return *(np.bincount(ring, each[inside]) / counts for each in (frequency, spectrum)), counts
 
 
 def _spectral_cost(
