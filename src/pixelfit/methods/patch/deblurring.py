@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...estimation.blur.background import local_floor
+from ...estimation.blur.mismatch import unexplained_power
 from ...observation.blur import Blur
 from ...observation.bounds import Bounds
 from ...observation.deconvolution import Deconvolution
@@ -22,12 +23,13 @@ from .schedule import Schedule
 _WINDOW = 5.0  # pixels, over which contrast is measured
 # No function is exact. Its error acts as noise of this share of the local contrast, up to a limit
 # in typical contrasts: what is far brighter than its surroundings is held by the floor instead.
-_PSF_ERROR, _LIMIT = 0.13, 20.0
+_PSF_ERROR, _LIMIT = 0.14, 20.0
+_SEEN_ERROR, _WORST = 2.5, 1.0  # times the error that the spectrum shows, and the most in all
 # Empirical rules, in powers of the noise's variance over the contrast: see `_strengths`.
-_ERROR, _SOFT = (2.24, 0.42), 0.085
+_ERROR, _SOFT = (1.6, 0.345), 0.136
 _CLEAR = 25.0  # times the noise's variance, above which contrast is fit for Lucy's steps
 _LUCY, _FIRST, _STEPS = 16, 6, 3  # steps: to start, in the first return to the data, and in others
-_BLOTCH, _BLOTCH_WIDTH, _BS = 0.06, 1.8, 0.58
+_BLOTCH, _BLOTCH_WIDTH = 0.05, 2.0  # a share of the noise's variance, and pixels
 _MARGIN = 6  # pixels beyond the frame that are denoised too
 _FEWEST_CLIPPED = 4
 
@@ -38,6 +40,7 @@ class Deblurrer:
 
     contrast: float
     noise: float  # a variance, as the contrast is
+    psf_error: float
 
     @classmethod
     def fit(cls, samples: Sequence[Observation]) -> "Deblurrer | None":
@@ -45,13 +48,16 @@ class Deblurrer:
         *others, last = samples[0].operator.steps or (None,)
         if not isinstance(last, Blur) or not all(isinstance(step, Sampling) for step in others):
             return None
-        contrasts, noises = [], []
+        contrasts, noises, errors = [], [], []
         for sample in samples:
             known = np.s_[:] if sample.known is None else sample.known.any(axis=0)
-            contrasts.append(_contrast(sample.values, last)[0][known].ravel()[::7])
+            contrast = _contrast(sample, last)[0]
+            contrasts.append(contrast[known].ravel()[::7])
+            errors.append(_seen_error(sample, last, contrast))
             noises.append(np.median(np.square(sample.noise.std).mean(axis=0)))
         every = np.concatenate(contrasts)
-        return cls(float(np.median(every)) if every.size else 1.0, float(np.median(noises)))
+        error = min(float(np.hypot(_PSF_ERROR, _SEEN_ERROR * np.median(errors))), _WORST)
+        return cls(float(np.median(every)) if every.size else 1.0, float(np.median(noises)), error)
 
     def __call__(
         self, observation: Observation, schedules: Ensemble, components: Components, guide: Guide
@@ -99,19 +105,20 @@ class Deblurrer:
     ) -> tuple[Deconvolution, np.ndarray, np.ndarray]:
         """The return to the data, and on the result's grid the local noise and contrast."""
         values, known, sampling = observation.values, observation.known, observation.sampling
-        contrast, growth = _contrast(values, blur), np.float32(np.prod(sampling.scales))
-        own = self._with_psf_error(np.square(observation.noise.std), contrast)
+        contrast, growth = _contrast(observation, blur), np.float32(np.prod(sampling.scales))
+        # A sample's noise is spread over all the pixels that it covers.
+        own = self._with_psf_error(growth * np.square(observation.noise.std), contrast)
         noise = _Smoother(blur)(own, 3)
         weights = noise / own if known is None else noise / own * known
         usual = np.array(self.contrast)
-        typical = growth * self._with_psf_error(np.array(self.noise), usual)
+        typical = self._with_psf_error(np.array(growth * self.noise), usual)
         softness = float(_strengths(typical, typical, usual)[1])
         data = Deconvolution(blur, sampling, values, weights, _clipped(values), softness)
-        return data, growth * _enlarged(noise, sampling), _enlarged(contrast, sampling)
+        return data, _enlarged(noise, sampling), _enlarged(contrast, sampling)
 
     def _with_psf_error(self, variance: np.ndarray, contrast: np.ndarray) -> np.ndarray:
         limit = np.float32(_LIMIT * self.contrast)
-        share = np.float32(_PSF_ERROR**2) * limit / (contrast + limit) + np.float32(1e-5)
+        share = np.float32(self.psf_error**2) * limit / (contrast + limit) + np.float32(1e-5)
         return variance + share * contrast
 
 
@@ -123,6 +130,18 @@ class _Smoother:
 
     def __call__(self, values: np.ndarray, sigma: float) -> np.ndarray:
         return gaussian_blur(values, (sigma if self.blur.reach[0] else 0, sigma, sigma))
+
+
+def _seen_error(sample: Observation, blur: Blur, contrast: np.ndarray) -> float:
+    """What the blur cannot explain in the middle plane, as a share of its contrast."""
+    z = len(contrast) // 2
+    if sample.known is not None and sample.known[:, z].mean() < 0.9:
+        return 0.0
+    psf = blur.enlarged(np.divide(1, sample.sampling.scales)).psf
+    sharpest = psf[np.argmax(psf.max(axis=(1, 2)))]
+    noise = float(np.mean(np.square(sample.noise.std)))
+    power = unexplained_power(sample.values[:, z].mean(axis=0), sharpest / sharpest.sum(), noise)
+    return float(np.sqrt(power * np.prod(sample.sampling.scales) / contrast[z].mean()))
 
 
 def _enlarged(field: np.ndarray, sampling: Sampling) -> np.ndarray:
@@ -142,12 +161,13 @@ def _bounds(observation: Observation, image: np.ndarray, blur: Blur, data: Decon
     return Bounds(data.on_grid(floor), ceiling.astype(np.float32))
 
 
-def _contrast(values: np.ndarray, blur: Blur) -> np.ndarray:
-    """The local mean square of differences over two pixels, for all channels together."""
-    edged = np.pad(values, ((0, 0), (0, 0), (1, 1), (1, 1)), "edge")
-    squares = np.square(edged[..., 2:, 1:-1] - edged[..., :-2, 1:-1])
-    squares += np.square(edged[..., 1:-1, 2:] - edged[..., 1:-1, :-2])
-    sigmas = _WINDOW / 2 * (blur.reach[0] > 0), _WINDOW, _WINDOW
+def _contrast(observation: Observation, blur: Blur) -> np.ndarray:
+    """The local mean square of differences over two pixels of the result, in all channels."""
+    _, down, across = observation.sampling.scales
+    edged = np.pad(observation.values, ((0, 0), (0, 0), (1, 1), (1, 1)), "edge")
+    squares = np.square(edged[..., 2:, 1:-1] - edged[..., :-2, 1:-1]) / np.float32(down**2)
+    squares += np.square(edged[..., 1:-1, 2:] - edged[..., 1:-1, :-2]) / np.float32(across**2)
+    sigmas = _WINDOW / 2 * (blur.reach[0] > 0), _WINDOW / down, _WINDOW / across
     return gaussian_blur(squares.mean(axis=0, keepdims=True) / 2, sigmas) + np.float32(1e-12)
 
 
@@ -164,7 +184,7 @@ def _without_blotches(scene: np.ndarray, variance: np.ndarray, smooth: _Smoother
     """Noise that is wider than a patch hides in its mean. Where nothing else is, it can go."""
     detail = scene - smooth(scene, _BLOTCH_WIDTH)
     energy = smooth(np.square(detail), 4)
-    return scene - detail * (np.float32(_BS) * variance / (variance + energy))
+    return scene - detail * (variance / (variance + energy))
 
 
 def _clipped(values: np.ndarray) -> np.ndarray:
