@@ -68,6 +68,12 @@ def test_a_clipped_lamp_does_not_ring():
     assert rms((pf.deblur(seen, psf) - scene)[near]) < 0.6 * rms((seen - scene)[near])
 
 
+def test_a_guess_that_is_too_wide_gives_no_maze():
+    scene = data.coins()[80:208, 100:228].astype(float)
+    seen = noisy(ndimage.gaussian_filter(scene, 1.6), 0.5)
+    assert rms(pf.deblur(seen, 2) - scene) < 1.1 * rms(seen - scene)
+
+
 def test_upscaling_undoes_a_blur_too():
     small = ndimage.gaussian_filter(CAMERA, 1.6).reshape(64, 2, 64, 2).mean((1, 3)).round()
     told, untold = (pf.upscale(small, 2, sampling="area", psf=psf) for psf in (0.8, None))
@@ -103,6 +109,7 @@ def shake():
     [
         (bell(1.6), "soft focus"),
         (np.hypot(*np.indices((9, 9)) - 4) < 3.7, "defocus"),
+        (shake(), "shake"),
     ],
 )
 def test_a_blur_is_found_from_edges(psf, cause, caplog):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from ...runtime.filters import dilated
 
 _BAND = (3e-4, 3e-3)  # of the blur's gain: just past what deconvolution brings back
 _LEAK = 3  # frequencies over which the window spreads each one
-_FEWEST = 200
-_SIDE = 256
+_FEWEST = 100  # frequencies in a block
+_SIDE, _BLOCKS = 256, 3  # along each axis
 
 
 def with_stopped_noise(
@@ -25,25 +26,36 @@ def with_stopped_noise(
     """
     if model.curves is None:  # texture may hide the rounding, and deconvolution would bring it out
         model = replace(model, std=np.maximum(model.std, steps / np.sqrt(12)))
-    powers = np.concatenate([_stopped_powers(each) for each in observations])
-    if len(powers) < _FEWEST or not model.std.any():
+    ratios = [ratio for each in observations for ratio in _stopped_ratios(each, model)]
+    if not ratios:
         return model
-    excess = float(np.sqrt(powers.mean() / np.mean(model.std**2)))
+    excess = float(np.sqrt(np.median(ratios)))  # a bright star's own noise is in few blocks
     # Noise that rises towards this band, as that of a smooth JPEG does, is stronger still below it.
     margin = excess * float(np.interp(excess, (1.25, 1.7), (1, 2.2)))
     return replace(model, margin=max(model.margin, margin)) if excess > 1.25 else model
 
 
-def _stopped_powers(observation: Observation) -> np.ndarray:
-    """The variance at each frequency of the band, in a part of the middle plane."""
-    blur = next(step for step in observation.operator.steps if isinstance(step, Blur))
-    part = np.s_[:, observation.values.shape[1] // 2, :_SIDE, :_SIDE]
-    planes, psf = observation.values[part], blur.psf.sum(axis=0)
-    has_gaps = observation.known is not None and not observation.known[part].all()
-    if has_gaps or np.less(planes.shape[1:], np.maximum(psf.shape, 32)).any():
-        return np.zeros(0)
-    gain = np.abs(np.fft.fftshift(np.fft.fft2(psf, planes.shape[1:])))
-    gain, window = dilated(gain, (_LEAK, _LEAK)), np.outer(*map(np.hanning, planes.shape[1:]))
-    spectrum = np.fft.fft2((planes - planes.mean(axis=(1, 2), keepdims=True)) * window)
-    power = np.fft.fftshift(np.square(np.abs(spectrum)).mean(axis=0)) / np.sum(window**2)
-    return power[(gain > _BAND[0]) & (gain < _BAND[1])]
+def _stopped_ratios(observation: Observation, model: NoiseModel) -> list[float]:
+    """The variance in the band over the model's, in blocks of the middle plane."""
+    blur = Blur.within(observation.operator)
+    assert blur is not None
+    psf = blur.enlarged(np.divide(1, observation.sampling.scales)).psf.sum(axis=0)
+    values, known = observation.values, observation.known
+    shape = np.minimum(np.maximum(np.array(values.shape[2:]) // _BLOCKS, 96), _SIDE)
+    shape = np.minimum(shape, values.shape[2:])
+    if not model.std.any() or np.less(shape, np.maximum(psf.shape, 32)).any():
+        return []
+    gain = dilated(np.abs(np.fft.fftshift(np.fft.fft2(psf, shape))), (_LEAK, _LEAK))
+    band = np.fft.ifftshift((gain > _BAND[0]) & (gain < _BAND[1]))
+    starts = (np.linspace(0, room, _BLOCKS).astype(int) for room in values.shape[2:] - shape)
+    ratios, window = [], np.outer(*map(np.hanning, shape))
+    for top, left in set(product(*starts)):
+        part = np.s_[:, values.shape[1] // 2, top : top + shape[0], left : left + shape[1]]
+        if band.sum() >= _FEWEST and (known is None or known[part].all()):
+            block = values[part]
+            spectrum = np.fft.fft2((block - block.mean(axis=(1, 2), keepdims=True)) * window)
+            expected = [model.curve(channel)(own) * window**2 for channel, own in enumerate(block)]
+            ratios.append(
+                np.square(np.abs(spectrum[:, band])).mean(axis=1).sum() / np.sum(expected)
+            )
+    return ratios

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...estimation.blur.background import local_floor
-from ...estimation.blur.mismatch import unexplained_power
+from ...estimation.blur.mismatch import USUAL_ERROR, psf_error
 from ...observation.blur import Blur
 from ...observation.bounds import Bounds
 from ...observation.deconvolution import Deconvolution
@@ -21,10 +21,9 @@ from .regressions import Shrinkage
 from .schedule import Schedule
 
 _WINDOW = 5.0  # pixels, over which contrast is measured
-# No function is exact. Its error acts as noise of this share of the local contrast, up to a limit
-# in typical contrasts: what is far brighter than its surroundings is held by the floor instead.
-_PSF_ERROR, _LIMIT = 0.14, 20.0
-_SEEN_ERROR, _WORST = 2.5, 1.0  # times the error that the spectrum shows, and the most in all
+# The function's error grows with contrast up to so many times the typical one: what is far
+# brighter than its surroundings is held by the floor instead.
+_LIMIT = 20.0
 # Empirical rules, in powers of the noise's variance over the contrast: see `_strengths`.
 _ERROR, _SOFT = (1.6, 0.345), 0.136
 _CLEAR = 25.0  # times the noise's variance, above which contrast is fit for Lucy's steps
@@ -40,7 +39,7 @@ class Deblurrer:
 
     contrast: float
     noise: float  # a variance, as the contrast is
-    psf_error: float
+    psf_error: float  # no function is exact: it acts as noise of this share of the local contrast
 
     @classmethod
     def fit(cls, samples: Sequence[Observation]) -> "Deblurrer | None":
@@ -53,10 +52,10 @@ class Deblurrer:
             known = np.s_[:] if sample.known is None else sample.known.any(axis=0)
             contrast = _contrast(sample, last)[0]
             contrasts.append(contrast[known].ravel()[::7])
-            errors.append(_seen_error(sample, last, contrast))
-            noises.append(np.median(np.square(sample.noise.std).mean(axis=0)))
+            errors.append(_psf_error_in(sample, last, contrast))
+            noises.append(np.median(sample.noise.variance.mean(axis=0)))
         every = np.concatenate(contrasts)
-        error = min(float(np.hypot(_PSF_ERROR, _SEEN_ERROR * np.median(errors))), _WORST)
+        error = float(np.median(errors))
         return cls(float(np.median(every)) if every.size else 1.0, float(np.median(noises)), error)
 
     def __call__(
@@ -107,7 +106,7 @@ class Deblurrer:
         values, known, sampling = observation.values, observation.known, observation.sampling
         contrast, growth = _contrast(observation, blur), np.float32(np.prod(sampling.scales))
         # A sample's noise is spread over all the pixels that it covers.
-        own = self._with_psf_error(growth * np.square(observation.noise.std), contrast)
+        own = self._with_psf_error(growth * observation.noise.variance, contrast)
         noise = _Smoother(blur)(own, 3)
         weights = noise / own if known is None else noise / own * known
         usual = np.array(self.contrast)
@@ -132,16 +131,16 @@ class _Smoother:
         return gaussian_blur(values, (sigma if self.blur.reach[0] else 0, sigma, sigma))
 
 
-def _seen_error(sample: Observation, blur: Blur, contrast: np.ndarray) -> float:
-    """What the blur cannot explain in the middle plane, as a share of its contrast."""
+def _psf_error_in(sample: Observation, blur: Blur, contrast: np.ndarray) -> float:
+    """Judged on the middle plane, by the function's sharpest one."""
     z = len(contrast) // 2
     if sample.known is not None and sample.known[:, z].mean() < 0.9:
-        return 0.0
+        return USUAL_ERROR
     psf = blur.enlarged(np.divide(1, sample.sampling.scales)).psf
     sharpest = psf[np.argmax(psf.max(axis=(1, 2)))]
-    noise = float(np.mean(np.square(sample.noise.std)))
-    power = unexplained_power(sample.values[:, z].mean(axis=0), sharpest / sharpest.sum(), noise)
-    return float(np.sqrt(power * np.prod(sample.sampling.scales) / contrast[z].mean()))
+    noise = float(np.mean(sample.noise.variance))
+    usual = float(contrast[z].mean() / np.prod(sample.sampling.scales))
+    return psf_error(sample.values[:, z].mean(axis=0), sharpest / sharpest.sum(), noise, usual)
 
 
 def _enlarged(field: np.ndarray, sampling: Sampling) -> np.ndarray:
