@@ -24,10 +24,11 @@ _WINDOW = 5.0  # pixels, over which contrast is measured
 # The function's error grows with contrast up to so many times the typical one: what is far
 # brighter than its surroundings is held by the floor instead.
 _LIMIT = 20.0
-# Empirical rules, in powers of the noise's variance over the contrast: see `_strengths`.
-_ERROR, _SOFT = (1.6, 0.345), 0.136
+# What a return to the data gets wrong: a mean of contrast and noise, with this weight on the noise.
+_ERROR = 1.1, 0.255
 _CLEAR = 25.0  # times the noise's variance, above which contrast is fit for Lucy's steps
-_LUCY, _FIRST, _STEPS = 16, 6, 3  # steps: to start, in the first return to the data, and in others
+_LUCY = 16, 32  # steps to start with: in a plane, and where light comes from other slices too
+_STEPS, _FEWEST_STEPS = 3, 20  # of each return to the data, and of all together
 _BLOTCH, _BLOTCH_WIDTH = 0.05, 2.0  # a share of the noise's variance, and pixels
 _MARGIN = 6  # pixels beyond the frame that are denoised too
 _FEWEST_CLIPPED = 4
@@ -72,7 +73,7 @@ class Deblurrer:
         bounds = _bounds(observation, image, blur, data)
 
         scene = data.on_grid(image)
-        gathered = data.lucy(image, smooth(scene, 3), bounds.low, _LUCY)
+        gathered = data.lucy(image, smooth(scene, 3), bounds.low, _LUCY[blur.reach[0] > 0])
         scene += data.on_grid(contrast / (contrast + _CLEAR * noise)) * (gathered - scene)
         shared = noise.mean(axis=0, keepdims=True)
         error, softness = map(data.on_grid, _strengths(noise, shared, contrast))
@@ -83,12 +84,11 @@ class Deblurrer:
         del gathered, noise, contrast, shared, error  # a stack's grid is large
 
         def restored(schedule: Schedule) -> np.ndarray:
-            latest = scene
+            latest, steps = scene, max(_STEPS, _FEWEST_STEPS // schedule.passes)
             data.start(scene)
 
             def return_to_data(denoised: np.ndarray, keep: float) -> np.ndarray:
                 nonlocal latest
-                steps = _FIRST if latest is scene else _STEPS
                 estimate = smooth(latest, 1).copy()  # all the prior there is, far from the frame
                 estimate[inner] = components.backward(_without_blotches(denoised, blotch, smooth))
                 latest = data(estimate, softness / np.float32(keep), bounds, steps)
@@ -174,9 +174,8 @@ def _strengths(
     noise: np.ndarray, shared: np.ndarray, contrast: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The variance of what a return to the data gets wrong, and its softness: empirical rules."""
-    ratio = shared / contrast
-    error = np.float32(_ERROR[0]) * contrast * ratio ** np.float32(_ERROR[1])
-    return error, noise / error * (ratio / np.float32(0.03)) ** np.float32(_SOFT)
+    error = np.float32(_ERROR[0]) * contrast * (shared / contrast) ** np.float32(_ERROR[1])
+    return error, noise / error
 
 
 def _without_blotches(scene: np.ndarray, variance: np.ndarray, smooth: _Smoother) -> np.ndarray:

@@ -7,7 +7,6 @@ from ...observation.model import Observation
 from ...observation.noise import Noise
 from ...runtime.filters import gaussian_blur
 from .channels import Components
-from .deblurring import Deblurrer
 from .engine import Guide, iterate
 from .recipes import Ensemble
 from .regressions import Shrinkage
@@ -21,8 +20,6 @@ def invert(
     guide: Guide,
 ) -> np.ndarray:
     """The result, from values whose gaps are filled. `level` is the typical size of detail."""
-    if (deblurrer := Deblurrer.fit([observation])) is not None:
-        return deblurrer(observation, schedules, components, guide)
     operator, values, known = observation.operator, observation.values, observation.known
     data = components.forward(values)
     noise = np.maximum(components.noise(Noise(observation.noise.std))[0], (0.005 * level) ** 2)

@@ -17,6 +17,7 @@ from ..base import Effort, Outline, Restorer
 from . import adaptation
 from .canvas import Canvas
 from .channels import detail_covariance
+from .deblurring import Deblurrer
 from .examples import Doubler
 from .matching import OUTSIDE, find_matches
 from .mosaics import Demosaicer
@@ -58,6 +59,8 @@ class Patch:
             stages = replace(stages, bands=Bands.fit(samples))
         if _fills_lattice(first.sampling) or any(sample.has_holes for sample in samples):
             stages = _for_gaps(replace(stages, stationary=Stationary.fit(samples)), samples)
+        if (deblurrer := Deblurrer.fit(samples)) is not None:
+            return replace(stages, deblurrer=deblurrer)
         box, point = first.sampling.mixture
         if max(first.sampling.scales[1:]) == 1 or point == 1:
             return stages

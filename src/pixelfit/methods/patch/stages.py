@@ -17,6 +17,7 @@ from .adaptation import for_octave
 from .bands import close_band_gaps
 from .channels import Components
 from .conditioning import GAP
+from .deblurring import Deblurrer
 from .denoising import Denoiser
 from .engine import Guide, iterate
 from .examples import Doubler
@@ -41,6 +42,7 @@ class PatchRestorer:
     doubler: Doubler | None = None
     spline: Spline | None = None  # for smooth data
     bands: Bands | None = None  # if the channels' gaps differ
+    deblurrer: Deblurrer | None = None
 
     @cached_property
     def components(self) -> Components:
@@ -62,6 +64,8 @@ class PatchRestorer:
             return self._enlarged(hasty.clean(observation), observation)
         closed = replace(observation, values=hasty.close_gaps(observation))
         guide = Guide(self.components.matched, motion=coarse_motion(observation))
+        if self.deblurrer is not None:
+            return self.deblurrer(closed, self.recipe.blur, self.components, guide)
         return invert(closed, self.recipe.blur, self.components, self.level, guide)
 
     def _enlarged(self, clean: np.ndarray, observation: Observation) -> np.ndarray:
