@@ -140,3 +140,20 @@ def test_a_flat_image_stays_flat():
 def test_bad_counts_and_seeds_are_refused(bad):
     with pytest.raises(ValueError, match="must be a whole number"):
         pf.denoise(PHOTO, **bad)
+
+
+def test_a_burst_and_a_mosaic_have_draws():
+    shifts = [(0, 0), (0, 1), (1, 0), (1, 1)]
+    frames = [np.roll(PHOTO, shift, (0, 1)).reshape(80, 2, 80, 2).mean((1, 3)) for shift in shifts]
+    frames = [degrade.noisy(frame, 5, seed) for seed, frame in enumerate(frames)]
+    colour = 1.0 * data.astronaut()[40:168, 140:268]
+    rows, columns = np.indices((128, 128))
+    raw = degrade.noisy(colour[rows, columns, rows % 2 + columns % 2], 8)
+    for truth, draws in (
+        (PHOTO, pf.fuse(frames, 2, draws=16, **QUICK)),
+        (colour, pf.demosaic(raw, "RGGB", draws=16, **QUICK)),
+    ):
+        for side in (3, 7):
+            means = ndimage.uniform_filter(np.array(draws) - truth, side, axes=(1, 2))
+            cover = np.mean(np.abs(means.mean(axis=0)) < 1.645 * means.std(axis=0, ddof=1))
+            assert 0.78 < cover < 0.97

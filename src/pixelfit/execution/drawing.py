@@ -47,10 +47,9 @@ def drawn(
     if errors.correlation is not None:
         from ..uncertainty import Draws
 
-        corners = [[side.start for side in region[1:]] for region in (window, plan.span(window))]
-        for corner in corners:
-            corner[0] += plan.first_frame
-        draws = Draws(errors.correlation, observation, estimate, std, *corners)
+        corner = [side.start for side in plan.span(window)[1:]]
+        corner[0] += plan.first_frame
+        draws = Draws(errors.correlation, observation, estimate, std, corner)
     parts = [part for texture in textures if (part := texture.part(window)) is not None]
     for number in range(plan.draws):
         key = plan.seed, number, window[0].start

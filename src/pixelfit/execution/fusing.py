@@ -1,6 +1,6 @@
 """Fuse a burst region by region, so that few samples are held however many frames there are."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
 
@@ -20,7 +20,8 @@ from ..runtime.grids import mapped, regular_grid
 from ..runtime.progress import Progress
 from ..runtime.threads import parallel_map
 from ..runtime.tiles import Region, grown, split, within
-from ..uncertainty.bursts import BurstErrors
+from ..uncertainty import Draws
+from ..uncertainty.bursts import BurstErrors, as_one_image
 from .frames import Frame, scattered
 from .limits import Limits
 from .plan import Plan
@@ -38,7 +39,7 @@ _LEAST_NOISE = 0.01  # normalised
 
 
 def fuse(plan: Plan, frames: Sequence[Frame], progress: Progress | None) -> list[np.ndarray]:
-    """The five-axis result, and its standard error if asked for. The plan is the first frame's."""
+    """The five-axis result or its draws, then any standard error. The plan is the first frame's."""
     plane, given, tiles = plan.extent[2:], frames[0].source.like, Tiles(plan.layout)
     reach = (0, 0, *(_MARGIN + more for more in plan.operator.reach[1:]))
     area = min(_SAMPLES / len(frames) / given.shape[1] ** 0.5, _PIXELS / plan.growth)
@@ -55,8 +56,8 @@ def fuse(plan: Plan, frames: Sequence[Frame], progress: Progress | None) -> list
         window = grown(core, reach, plan.extent)
         return job.run(*bursts(window[2:]), core, window)
 
-    like = [np.empty_like(given, plan.dtype), np.empty(given.shape, plan.std_dtype)]
-    like = like[: 1 + plan.return_std]
+    like = [np.empty_like(given, plan.dtype)] * (plan.draws or 1)
+    like += [np.empty(given.shape, plan.std_dtype)] * plan.return_std
     return tiles.assemble(tiles.each(fused, cores), mapped(cores, plan.span), like, progress)
 
 
@@ -97,7 +98,7 @@ class _Job:
     def fit(cls, plan: Plan, first: Frame, bursts: Sequence[Burst]) -> "_Job":
         sharpens = not plan.sampling.is_identity or any(plan.operator.margin) or first.is_mosaic
         restore = (Fuser if sharpens else Stacker).fit(bursts, plan.effort)
-        errors = BurstErrors.fit(bursts, restore) if plan.return_std else None
+        errors = BurstErrors.fit(bursts, restore, plan.adds_errors) if plan.rehearses else None
         samples = survey(Tiles(plan.layout), first.source)
         limits = Limits.fit(plan, samples, first.observer.noise_in_data_units)
         return cls(plan, first, restore, errors, limits, Rounding.fit(plan, samples))
@@ -110,15 +111,31 @@ class _Job:
         sampling, estimate = plan.sampling.crop(window[1:]), self.restore(burst)
         original, gaps = np.ma.getdata(block.pixels)[0], sampling.replicate(empty)[inner]
         bounds = self.limits.around(original, block.ordinary()[0])
-        pixels, rounding = self.rounding.stored(units.restore(estimate), inner, bounds, plan, core)
-        if gaps.any():
-            np.copyto(pixels, cast(sampling.replicate(original)[inner], plan.dtype), where=gaps)
-        if np.ma.isMaskedArray(block.pixels):
-            pixels = np.ma.MaskedArray(pixels, gaps)
-        if self.errors is None:
-            return [pixels[None]]
-        std = self.errors(burst, estimate)[inner] * (units.scale * plan.gain)
-        return [pixels[None], np.where(gaps, np.nan, np.sqrt(std**2 + rounding))[None]]
+        results: Iterable[np.ndarray] = [estimate]
+        if self.errors is not None:
+            std = self.errors(burst, estimate)
+            if self.errors.correlation is not None:
+                image = replace(
+                    as_one_image(burst, estimate), bounds=units.normalise_bounds(bounds)
+                )
+                corner = [side.start for side in plan.span(window)[1:]]
+                draws = Draws(self.errors.correlation, image, estimate, std, corner, agree=False)
+                results = (draws((plan.seed, number)) for number in range(plan.draws or 0))
+        pictures = []
+        for result in results:
+            pixels, rounding = self.rounding.stored(
+                units.restore(result), inner, bounds, plan, core
+            )
+            if gaps.any():
+                kept = cast(sampling.replicate(original)[inner], plan.dtype)
+                np.copyto(pixels, kept, where=gaps)
+            if np.ma.isMaskedArray(block.pixels):
+                pixels = np.ma.MaskedArray(pixels, gaps)
+            pictures.append(pixels[None])
+        if not plan.return_std:
+            return pictures
+        std = std[inner] * (units.scale * plan.gain)
+        return [*pictures, np.where(gaps, np.nan, np.sqrt(std**2 + rounding))[None]]
 
 
 def _burst(plan: Plan, frames: Sequence[Frame], region: Region) -> tuple[Burst, np.ndarray]:

@@ -108,9 +108,20 @@ def _by_colours(restore: Restore, pattern: str, colours: Any, request: Request) 
     )
     colour, *earlier = _demosaiced(restore, pattern, colours, first)
     dtype = colours.dtype if request.dtype is None else request.dtype
-    results = restore(
-        colour, replace(request, noise=noise if is_blurred else 0, dtype=dtype, pattern=None)
-    )
+    second = replace(request, noise=noise if is_blurred else 0, dtype=dtype, pattern=None)
+    results = restore(colour, second)
+    if request.draws:  # each must carry the errors of both steps
+        starts = _demosaiced(
+            restore,
+            pattern,
+            colours,
+            replace(first, draws=request.draws, seed=request.seed, return_std=False),
+        )
+        for number, start in enumerate(starts):
+            own = replace(
+                second, draws=1, seed=(request.seed + number + 1) % 2**64, return_std=False
+            )
+            results[number] = restore(start, own)[0]
     if earlier:
         scales = np.divide(results[-1].shape[-3:-1], colour.shape[-3:-1])
         std, axes = earlier[0], Sampling.of(colour.shape[-3:-1], tuple(scales)).axes

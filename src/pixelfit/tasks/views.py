@@ -26,6 +26,8 @@ def fuse(
     bounds: BoundsChoice = "auto",
     dtype: DTypeLike | None = None,
     channel_axis: AxisChoice = "auto",
+    draws: int | None = None,
+    seed: int = 0,
     return_std: bool = False,
     workers: int | None = None,
     progress: bool | Progress = False,

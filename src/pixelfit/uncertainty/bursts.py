@@ -6,8 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..motion.merging import Burst
+from ..observation.model import Observation
+from ..observation.noise import Noise
+from ..observation.operator import IDENTITY
 from ..observation.sampling import Sampling
 from ..runtime.filters import gaussian_blur
+from .correlation import Correlation, Lesson
 from .regression import Clues, Correction
 
 _SEED = 0x5EED_B025
@@ -18,14 +22,36 @@ _RIM = 3  # samples, beyond which a rehearsal's frames have no scene to see
 @dataclass(frozen=True)
 class BurstErrors:
     correction: Correction
+    correlation: Correlation | None = None  # only draws need it
 
     @classmethod
-    def fit(cls, samples: Sequence[Burst], fuse: Callable[[Burst], np.ndarray]) -> "BurstErrors":
+    def fit(
+        cls, samples: Sequence[Burst], fuse: Callable[[Burst], np.ndarray], for_draws: bool = False
+    ) -> "BurstErrors":
         large = [each for each in samples if min(each.observation.values.shape[2:]) > 6 * _RIM]
-        return cls(Correction.fit([_rehearsed(sample, fuse) for sample in large]))
+        rehearsals = [_rehearsed(sample, fuse) for sample in large]
+        tables = [
+            _clues(b, result).table(errors, scored) for b, result, errors, scored in rehearsals
+        ]
+        model = cls(Correction.fit(tables))
+        if not for_draws:
+            return model
+        lessons = [
+            Lesson(as_one_image(burst, result), errors, model(burst, result) * scored)
+            for burst, result, errors, scored in rehearsals
+        ]
+        like = as_one_image(samples[0], samples[0].start)
+        return replace(model, correlation=Correlation.fit(lessons, like))
 
     def __call__(self, burst: Burst, estimate: np.ndarray) -> np.ndarray:
         return np.sqrt(self.correction.variance(_clues(burst, estimate)))
+
+
+def as_one_image(burst: Burst, estimate: np.ndarray) -> Observation:
+    """The result's grid, with the noise that the frames together leave in each pixel."""
+    variance = burst.observation.operator.trim(1 / burst.precision)
+    noise = Noise(np.sqrt(np.broadcast_to(variance, estimate.shape)))
+    return Observation(estimate, None, IDENTITY, noise)
 
 
 def _clues(burst: Burst, estimate: np.ndarray) -> Clues:
@@ -64,8 +90,13 @@ def _fine(values: np.ndarray, known: np.ndarray) -> np.ndarray:
     return (values - gaussian_blur(values * known, (0.6, 0.6)) / support) * known
 
 
-def _rehearsed(burst: Burst, fuse: Callable[[Burst], np.ndarray]) -> np.ndarray:
-    """The result is halved, which makes it about as rich in fine detail as the truth was."""
+def _rehearsed(
+    burst: Burst, fuse: Callable[[Burst], np.ndarray]
+) -> tuple[Burst, np.ndarray, np.ndarray, np.ndarray]:
+    """A made-up burst, its result, the errors, and where they count.
+
+    Its truth is the real result halved, which is about as rich in fine detail as the real truth.
+    """
     estimate, (count, *plane) = fuse(burst), burst.observation.values.shape[1:]
     middle = [slice(length // 4, length // 4 + length // 2) for length in plane]
     like = burst.observation.crop((slice(0, count), *middle))
@@ -80,4 +111,4 @@ def _rehearsed(burst: Burst, fuse: Callable[[Burst], np.ndarray]) -> np.ndarray:
     rehearsal = Burst(replace(like, values=values), sampling, start)
     result, scored = fuse(rehearsal), np.zeros(values[:, :1].shape, bool)
     scored[..., _RIM:-_RIM, _RIM:-_RIM] = True
-    return _clues(rehearsal, result).table(result - truth, sampling.replicate(scored))
+    return rehearsal, result, result - truth, sampling.replicate(scored)

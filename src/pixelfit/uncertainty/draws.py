@@ -18,7 +18,8 @@ _REPAYMENTS = 4
 class Draws:
     """What all draws of a tile share.
 
-    Its `first_sample` and its `first_pixel` are (Z, Y, X) places in the whole input and result.
+    `first_pixel` is its (Z, Y, X) place in the whole result. Without `agree`, the observation's
+    values are not data.
     """
 
     def __init__(
@@ -27,28 +28,27 @@ class Draws:
         observation: Observation,
         estimate: np.ndarray,
         std: np.ndarray,
-        first_sample: Sequence[int],
         first_pixel: Sequence[int],
+        agree: bool = True,
     ) -> None:
         self._observation, self._estimate = observation, estimate
-        self._corners = first_sample, first_pixel
+        self._corner = np.subtract(first_pixel, correlation.reach).tolist()
         self._reach = correlation.reach
         self._shaper = Shaper(correlation, observation, std) if std.any() else None
-        self._agreement = None if observation.is_exact else Agreement(observation, estimate, std)
+        agree = agree and not observation.is_exact
+        self._agreement = Agreement(observation, estimate, std) if agree else None
 
     def __call__(self, key: Sequence[int]) -> np.ndarray:
         """The draw that belongs to `key`, in normalised units."""
-        observation, (first_sample, first_pixel) = self._observation, self._corners
+        observation = self._observation
         if self._shaper is None:
             return self._estimate
-        white = white_noise(key, np.subtract(first_pixel, self._reach).tolist(), self._shaper.shape)
+        white = white_noise(key, self._corner, self._shaper.shape)
         draw = self._estimate + self._shaper(white)
         if self._agreement is not None:
             inner = (slice(r, r + n) for r, n in zip(self._reach, draw.shape[1:], strict=True))
             # Errors are partly the noise itself, so both come from one field.
             white = observation.sampling.forward(white[:, *inner]) / self._sampled_std
-            if white.shape != observation.values.shape:  # several views of one scene
-                white = white_noise((*key, 1), first_sample, observation.values.shape)
             draw = self._agreement(draw, white)
         return _bounded(observation, draw)
 
