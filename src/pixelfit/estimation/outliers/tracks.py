@@ -23,7 +23,7 @@ def track_limit(planes: Sequence[tuple[np.ndarray, Surroundings]]) -> float:
 
     Particles only add charge, so sharp dark lines show that the scene itself is sharp.
     """
-    soft, hits, bright, dark = [], 0, 0, 0
+    soft, (hits, bright, dark) = [], np.zeros(3, int)
     for values, around in planes:
         if np.median(around.spread) <= around.least:  # drawn, not measured
             return 0.0
