@@ -42,3 +42,9 @@ def test_a_batch_shares_the_noise_of_a_stack_of_repeats(frames):
 def test_options_that_do_not_fit_get_one_line(capsys, words, cause):
     assert main(["denoise", "a.npy", "-o", "out.npy", *words.split()]) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_one_gain_serves_every_channel(frames):
+    words = "denoise repeats.npy -o out.npy --axes CYX --effort fast --gain 2 --offset 95"
+    assert main(words.split()) == 0
+    assert np.std(np.load("out.npy") - 2 * LIGHT) < 0.3 * np.std(frames - 2 * LIGHT)

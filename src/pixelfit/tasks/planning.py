@@ -159,6 +159,8 @@ def _noise(noise: Any, shape: tuple[int, ...], layout: Layout) -> tuple[Any, Any
     """The noise as a model or a word, or else as a canonical array."""
     channels = 1 if layout.roles[1] is None else shape[layout.roles[1]]
     if isinstance(noise, NoiseModel):
+        if noise.channels == 1 < channels:
+            return noise.repeated(channels), None
         if noise.channels != channels:
             raise ValueError(
                 f"the noise model has {noise.channels} channels; the image has {channels}"
