@@ -12,7 +12,6 @@ import numpy as np
 from ..observation.bands import noise_in_band
 from ..observation.inversion import Inversion
 from ..observation.model import Observation
-from ..observation.noise import Noise
 from ..runtime.filters import dilated
 from .clues import local_mean
 
@@ -20,6 +19,8 @@ _WIDTHS = (1.2, 2.5, 6.0)  # of the blurs between the bands; the widest band is 
 # Half of a band is taken where the estimate's variance is so many times that of the noise in this
 # band and all wider ones.
 _MARGINS = (8.0, 3.0, 2.0)
+_WINGS = 1  # pixels around a spot that belong to it
+_SHAPE = 2.5  # times a peak in the variance: a spot's wrong shape moves light out of an aperture
 _SPARSE = 0.2  # where fewer of the samples are known, they count for less
 _SOFTEST = 0.05
 
@@ -27,7 +28,11 @@ _SOFTEST = 0.05
 class Agreement:
     def __init__(self, observation: Observation, estimate: np.ndarray, std: np.ndarray) -> None:
         self._observation, noise = observation, observation.noise
-        self._noise = _with_own_photons(observation, estimate)
+        fresh = noise.variance / noise.margin**2 + _own_photons(observation, estimate)
+        if observation.is_direct:
+            peaks = np.square(std) - 2 * local_mean(np.square(std), observation, _WIDTHS[-1])
+            fresh = fresh + _SHAPE * np.maximum(peaks, 0)
+        self._noise = replace(noise, std=np.sqrt(fresh))
         variance = local_mean(np.square(std), observation, 1)
         if variance.shape != observation.values.shape:
             variance = np.abs(observation.predicted(variance))
@@ -40,8 +45,9 @@ class Agreement:
             along_z = 0 if observation.temporal or std.shape[1] == 1 else min(width, 1)
             level = np.square(noise.std) * noise_in_band(noise, (along_z, width, width))
             level = margin * level / support
-            # A spot's wings belong to it.
-            nearby = local_mean(dilated(variance, (round(width),) * 2), observation, max(width, 1))
+            nearby = local_mean(
+                dilated(variance, (round(_WINGS + width),) * 2), observation, max(width, 1)
+            )
             self._gates.append(1 / (1 + np.square(np.minimum(level / (nearby + 1e-12), 1e6))))
         self._softness = min(noise.level**2 / (float(variance.mean()) + 1e-12), _SOFTEST)
 
@@ -62,13 +68,15 @@ class Agreement:
         return draw + operator.trim(Inversion(operator, change)(nothing, self._softness))
 
 
-def _with_own_photons(observation: Observation, estimate: np.ndarray) -> Noise:
-    """A few spots on an even sky do not show the noise's growth with the light. Its skew does:
+def _own_photons(observation: Observation, estimate: np.ndarray) -> np.ndarray | float:
+    """The variance that spots add to noise which was taken to be even.
+
+    A few spots on an even sky do not show the noise's growth with the light. Its skew does:
     for counts, the third moment over the second is the variance that each unit of light adds.
     """
     noise = observation.noise
     if noise.curves is not None or noise.std[0].size > 1 or not noise.std.all():
-        return noise
+        return 0.0
     predicted = observation.predicted(estimate)
     ratios = np.clip((observation.values - predicted) / noise.std, -5, 5)
     if observation.known is not None:
@@ -76,6 +84,6 @@ def _with_own_photons(observation: Observation, estimate: np.ndarray) -> Noise:
     chance = 3 * np.sqrt(15 / ratios[0].size)
     skew = np.mean(ratios * ratios * ratios, axis=(1, 2, 3), keepdims=True) - np.float32(chance)
     if skew.max() <= 0:
-        return noise
+        return 0.0
     light = np.maximum(predicted - local_mean(predicted, observation, _WIDTHS[-1]), 0)
-    return replace(noise, std=np.sqrt(noise.variance + np.maximum(skew, 0) * noise.std * light))
+    return np.maximum(skew, 0) * noise.std * light
