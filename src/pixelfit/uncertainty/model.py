@@ -12,6 +12,7 @@ from .clues import WIDE, Evidence, local_mean
 from .correlation import Correlation, Lesson
 from .regression import Correction
 from .rehearsal import Rehearsal, Restore, rehearse, rehearse_densely
+from .smoothness import share_of_rehearsed
 
 _MOST_PIXELS = 640 * 640
 _HANDOVER = 0.03  # the local share of known pixels about 6 pixels into a hole
@@ -29,6 +30,7 @@ class ErrorModel:
     gaps: Correction
     typical_slope: np.ndarray  # squared, (C, 1, 1, 1)
     correlation: Correlation | None = None  # only draws need it
+    share: float = 1.0  # of the rehearsed variance, which is too large for smooth data
 
     def __call__(
         self,
@@ -46,7 +48,8 @@ class ErrorModel:
             if observation.is_direct:
                 variance = np.maximum(variance, around.at_spots) * (around.noise > 0)
             else:
-                variance += around.grain + _of_estimated_blur(observation, estimate)
+                variance += self.share * around.grain + _of_estimated_blur(observation, estimate)
+                variance *= self.share
             variance += np.minimum(around.unrehearsed, _UNRELATED)
         if observation.known is not None:
             inside = self.gaps.variance(around.of_gaps(self.typical_slope))
@@ -94,8 +97,9 @@ def calibrate(
         evidence = sum(rehearsal.observation.values[0].size for rehearsal, _ in rehearsals)
         trust = _TRUST_ACROSS_SCALES * evidence / (evidence + _FEW_SAMPLES)
     model = ErrorModel(Correction.fit(measured, trust), Correction.fit(gaps), typical)
+    share = share_of_rehearsed(observations)
     if not for_draws:
-        return model
+        return replace(model, share=share)
 
     def lesson(first: Rehearsal) -> Lesson:
         observation, estimate, errors, scored = (
@@ -104,4 +108,4 @@ def calibrate(
         return Lesson(observation, errors, model(observation, estimate) * scored)
 
     lessons = list(parallel_map(lesson, [rehearsal for rehearsal, _ in rehearsals]))
-    return replace(model, correlation=Correlation.fit(lessons, observations[0]))
+    return replace(model, share=share, correlation=Correlation.fit(lessons, observations[0]))

@@ -66,8 +66,9 @@ def _restored(observation: Observation, restore: Restore) -> np.ndarray:
     """As on a tile, the depths of wide holes keep their coarse fill."""
     if observation.known is None:
         return restore(observation)
-    known = observation.known | ~near(observation.known, DEEP)
-    return restore(replace(observation, known=None if known.all() else known))
+    deep = ~near(observation.known, DEEP)
+    known = observation.known | deep
+    return restore(replace(observation, known=None if known.all() else known, coarse=deep))
 
 
 def _hide_and_fill(
