@@ -148,3 +148,13 @@ def test_the_error_grows_towards_the_middle_of_a_hole_wider_than_a_tile():
     profile = pf.fill(image, method="classic", return_std=True)[1].mean(axis=0)
     assert not profile[:1000].any()
     assert np.all(np.diff(profile[[1000, 1003, 1015, 1060, 1250, 2000]]) > 0)
+
+
+@pytest.mark.parametrize("scale", [2, 4])
+def test_intervals_fit_enlarged_terrain(scale):
+    frequency = np.hypot(*np.meshgrid(*[np.fft.fftfreq(192)] * 2))
+    white = np.fft.fft2(np.random.default_rng(0).normal(size=frequency.shape))
+    land = np.fft.ifft2(white / (frequency**2 + 1e-4)).real
+    small = land.reshape(192 // scale, scale, -1, scale).mean((1, 3))
+    large, std = pf.upscale(small, scale, noise=0, return_std=True)
+    assert 0.84 < cover(large - land, std) < 0.96

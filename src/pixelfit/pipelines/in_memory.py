@@ -20,6 +20,7 @@ from ..tasks.request import Request
 from ..tasks.restore import estimate_noise
 from ..tasks.running import run
 from .blur import save_psf
+from .classes import refuse_undeclared
 from .outputs import check_results
 from .series import read_source
 from .task import FileTask, Route
@@ -35,6 +36,7 @@ def restore(task: FileTask, route: Route) -> None:
     image = image.with_axes(task.axes) if task.axes else image
     request = replace(task.request.loaded(read), return_std=bool(route.std or route.report))
     request = scaled(image, request)
+    refuse_undeclared(image, request)
     check_results(route, image, request, check_writable)
     announce_compiling()
     exact = settled(image, request)

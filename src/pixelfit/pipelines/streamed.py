@@ -23,6 +23,7 @@ from ..tasks.guides import scaled
 from ..tasks.psf import blur_of, settled
 from ..tasks.running import run
 from .blur import save_psf
+from .classes import refuse_undeclared
 from .outputs import check_results
 from .staging import Staging
 from .task import FileTask, Route
@@ -45,6 +46,7 @@ def restore(task: FileTask, route: Route) -> None:
         if isinstance(psf := request.psf, Raster):
             request = replace(request, psf=replace(psf, pixels=psf.pixels.compute()))
         request = scaled(image, request)
+        refuse_undeclared(image, request)
         check_results(route, image, request, check_holds)
         announce_compiling()
         request = settled(image, request, staging)

@@ -11,7 +11,7 @@ from ...observation.gaps import near, smooth_guess
 from ...observation.model import Observation
 from ...observation.mosaic import pattern_of
 from ...observation.samples import crops, gap_density
-from ...observation.sampling import Mixture, Sampling
+from ...observation.sampling import Mixture
 from ...runtime.threads import parallel_map
 from ..base import Effort, Outline, Restorer
 from . import adaptation
@@ -21,6 +21,7 @@ from .deblurring import Deblurrer
 from .examples import Doubler
 from .matching import OUTSIDE, find_matches
 from .mosaics import Demosaicer
+from .points import takes_points
 from .recipes import RECIPES, Recipe
 from .spline import Spline
 from .stages import PatchRestorer
@@ -57,7 +58,7 @@ class Patch:
         stages = PatchRestorer(_for_axes(recipe, first), rough, covariance, noise, guess)
         if any(differ(sample.known) for sample in samples):
             stages = replace(stages, bands=Bands.fit(samples))
-        if _fills_lattice(first.sampling) or any(sample.has_holes for sample in samples):
+        if takes_points(first.sampling) or any(sample.has_holes for sample in samples):
             stages = _for_gaps(replace(stages, stationary=Stationary.fit(samples)), samples)
         if (deblurrer := Deblurrer.fit(samples)) is not None:
             return replace(stages, deblurrer=deblurrer)
@@ -70,10 +71,6 @@ class Patch:
         sizes = recipe.examples, recipe.inducing
         doubler = Doubler.fit(list(images), Mixture(box), stages.level, *sizes)
         return replace(stages, doubler=doubler)
-
-
-def _fills_lattice(sampling: Sampling) -> bool:
-    return sampling.picks_pixels or (sampling.kind != "decimate" and sampling.mixture.point > 0)
 
 
 def _for_axes(recipe: Recipe, sample: Observation) -> Recipe:
@@ -94,7 +91,7 @@ def _for_gaps(stages: PatchRestorer, samples: Sequence[Observation]) -> PatchRes
         trials = crops(samples, 2, _TRIAL_PIXELS)
         errors = sum(parallel_map(lambda crop: _errors(rivals, crop), trials), np.zeros(2))
         ensemble = ensembles[int(errors.argmin())]
-    density = 1 / np.prod(sampling.scales) if _fills_lattice(sampling) else gap_density(samples)
+    density = 1 / np.prod(sampling.scales) if takes_points(sampling) else gap_density(samples)
     stages = replace(stages, recipe=replace(recipe, gaps=adaptation.for_density(ensemble, density)))
     if not samples[0].is_direct or samples[0].shape[1] > 1 or stages.bands is not None:
         return stages

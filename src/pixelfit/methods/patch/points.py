@@ -16,6 +16,11 @@ _LATTICE = 3  # the least scale at which samples are pixels and the outer edges 
 _SOFTENING, _SOFTENING_BETWEEN = 0.5, 0.8
 
 
+def takes_points(sampling: Sampling) -> bool:
+    """A slighter share of points only narrows the kernel, which costs no second enlargement."""
+    return sampling.picks_pixels or (sampling.kind != "decimate" and sampling.mixture.point >= 0.5)
+
+
 def from_points(
     close_gaps: Callable[[Observation], np.ndarray], values: np.ndarray, observation: Observation
 ) -> np.ndarray:

@@ -23,7 +23,7 @@ from .engine import Guide, iterate
 from .examples import Doubler
 from .faint import with_faint_spots
 from .inverting import invert
-from .points import from_points
+from .points import from_points, takes_points
 from .recipes import Ensemble, Recipe
 from .regressions import Conditioning, Shrinkage
 from .spline import Spline
@@ -74,7 +74,7 @@ class PatchRestorer:
         if sampling.picks_pixels or sampling.kind == "point":
             return from_points(self.close_gaps, clean, observation)
         grainy = self._with_grain(clean, observation)
-        if not (point and sampling.is_guessed):
+        if not takes_points(sampling):
             enlarged = self._by_octaves(grainy, observation)
         else:  # each kind of sample has its own way, and the doubt between them is averaged
             enlarged = from_points(self.close_gaps, grainy, observation)
