@@ -41,13 +41,16 @@ class Frame:
     def is_mosaic(self) -> bool:
         return self.source.missing is not None
 
-    def with_some_noise(self) -> "Frame":
-        """With a level to correct, if the frame alone showed no noise in some channel."""
+    def with_noise_times(self, factor: float) -> "Frame":
+        """A model that was far off, or that found no noise, has nothing to say of its kind."""
         model = self.observer.noise
-        if model is None or model.std.all():
+        if model is None:
             return self
-        faint = NoiseModel.white(np.where(model.std > 0, model.std, _FAINT))
-        return replace(self, observer=replace(self.observer, noise=faint))
+        if model.std.all() and factor > 0.6:
+            return replace(self, noise_factor=self.noise_factor * factor)
+        level = np.where(model.std > 0, model.margin * model.std, _FAINT)
+        white = NoiseModel.white(self.noise_factor * factor * level)
+        return replace(self, observer=replace(self.observer, noise=white), noise_factor=1.0)
 
     def pyramid(self) -> Pyramid:
         known = self.source.ordinary()[0]

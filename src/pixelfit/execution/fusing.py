@@ -66,7 +66,7 @@ def with_true_noise(plan: Plan, frames: Sequence[Frame]) -> list[Frame]:
     side = int(np.clip((_SAMPLES / len(frames)) ** 0.5, _LEAST_SIDE, _COMPARED_SIDE))
     middle = tuple(slice(max(n - side, 0) // 2, min((n + side) // 2, n)) for n in plan.extent[2:])
     frames, sharp = (
-        [frame.with_some_noise() for frame in frames],
+        [frame.with_noise_times(1) for frame in frames],
         replace(plan, operator=plan.sampling),
     )
     there = [number for number, frame in enumerate(frames) if frame.reaches(middle)]
@@ -75,7 +75,7 @@ def with_true_noise(plan: Plan, frames: Sequence[Frame]) -> list[Frame]:
         factors = np.full(len(frames), np.median(found))
         factors[there] = found
         pairs = zip(frames, factors.tolist(), strict=True)
-        frames = [replace(f, noise_factor=f.noise_factor * factor) for f, factor in pairs]
+        frames = [frame.with_noise_times(factor) for frame, factor in pairs]
         if np.abs(np.log(factors)).max() < 0.3:
             break
     return frames

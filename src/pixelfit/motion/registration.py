@@ -140,7 +140,9 @@ def register(reference: Pyramid, frame: Pyramid, start: np.ndarray | None) -> Pl
         return Placement(base)
     pairs = list(zip(reference.levels, frame.levels, strict=False))
     best, matrix = -np.inf, base
-    for guess, finest in _guesses(pairs, base):
+    if start is not None:  # the files' word settles what a repeating scene leaves open
+        matrix, best = _refined(pairs, start, base)
+    for guess, finest in _guesses(pairs, base) if best < _REGISTERED else ():
         found, score = _refined(pairs[: finest + 1], guess, base)
         if score > best:
             best, matrix = score, found

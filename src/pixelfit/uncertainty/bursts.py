@@ -16,6 +16,7 @@ from .regression import Clues, Correction
 
 _SEED = 0x5EED_B025
 _PLAIN = 0.15  # the share of a picture in which its grain is measured
+_COARSEST = 4.5  # normalised; anything stronger is texture, which is not white
 _RIM = 3  # samples, beyond which a rehearsal's frames have no scene to see
 
 
@@ -82,7 +83,7 @@ def _grain(burst: Burst, estimate: np.ndarray, random: np.random.Generator) -> n
 
     white = observation.predicted(random.standard_normal(estimate.shape, np.float32))
     variance = shared(observation.values) / np.maximum(shared(white), 1)
-    return np.sqrt(variance.clip(0), dtype=np.float32).reshape(-1, 1, 1, 1)
+    return np.sqrt(variance.clip(0, _COARSEST**2), dtype=np.float32).reshape(-1, 1, 1, 1)
 
 
 def _fine(values: np.ndarray, known: np.ndarray) -> np.ndarray:

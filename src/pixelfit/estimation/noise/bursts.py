@@ -6,6 +6,7 @@ from ...motion.merging import Burst, Merging
 
 _STEPS, _RIM = 12, 3
 _FEW = 300  # samples of a frame
+_CHECKED = 0.43  # a median misfit, in standard deviations, that is left of 40% of the noise
 _RANGE = (0.1, 10.0)
 
 
@@ -29,7 +30,7 @@ def noise_factors(burst: Burst) -> np.ndarray:
     known, factors = observation.measured[..., _RIM:-_RIM, _RIM:-_RIM], np.ones(weights.shape[1])
     for frame in np.flatnonzero(known.sum(axis=(0, 2, 3)) >= _FEW):
         sizes = [np.median(each[:, frame][known[:, frame]]) + 1e-9 for each in (real, pure)]
-        factors[frame] = observation.noise.margin * sizes[0] / sizes[1]
-    # With few samples to spare, the misfit is mostly detail that the solve has not reached.
-    has_spare = known.mean() * len(factors) >= 1.5 * np.prod(burst.sampling.scales)
-    return factors.clip(_RANGE[0], _RANGE[1] if has_spare else 1)
+        # Where the others cannot check a frame, its misfit is mostly detail that was not reached.
+        most = _RANGE[1] if sizes[1] > _CHECKED else 1
+        factors[frame] = np.clip(observation.noise.margin * sizes[0] / sizes[1], _RANGE[0], most)
+    return factors

@@ -84,9 +84,19 @@ class Gains:
         seen = detail.seen(self.components(detail.guide)[:1])
         of_kind = _mixed(self.by_kind, self._by_kind(_smoothed(observation.values)))
         window = [_NEARBY * (2 if observation.is_direct else 1)] * 2
-        pull = gaussian_blur((detail.of(left) - of_kind * seen) * seen, window)
-        nearby = pull / (gaussian_blur(seen * seen, window) + np.float32(_FIRMNESS * self.typical))
-        return observation.sampling.interpolate(nearby) + _mixed(self.by_kind, self._by_kind(rough))
+        own, power = detail.of(left), gaussian_blur(seen * seen, window)
+        pull = gaussian_blur((own - of_kind * seen) * seen, window)
+        nearby = pull / (power + np.float32(_FIRMNESS * self.typical))
+        # Where the samples are plain, the guide's texture is not theirs.
+        most = np.sqrt(
+            gaussian_blur(own * own, (1, 1))
+            / (gaussian_blur(seen * seen, (1, 1)) + np.float32(1e-3 * self.typical))
+        )
+        sampling = observation.sampling
+        gain = sampling.interpolate(nearby) + _mixed(self.by_kind, self._by_kind(rough))
+        return (
+            gain if observation.is_direct else gain.clip(-(most := sampling.replicate(most)), most)
+        )
 
     def _terms(self, guide: np.ndarray) -> np.ndarray:
         edged = np.pad(self.components(guide)[:1], [(0, 0), (0, 0), (1, 1), (1, 1)], "edge")

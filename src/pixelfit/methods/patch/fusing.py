@@ -77,6 +77,8 @@ class Fuser:
 
         guide = Guide(components.matched)
         scene = iterate(start, self.schedules, return_to_data, Shrinkage(error), guide)
+        # Faint texture goes back, the more so the fewer passes there were to tell it from noise.
+        scene = return_to_data(scene, 1.2 / self.schedules[0].passes)
         return components.backward(operator.trim(scene))
 
 
