@@ -101,6 +101,13 @@ def test_denoise_keeps_a_mosaic(tmp_path):
     assert header["BAYERPAT"] == "RGGB" and _rms(result - truth) < 75
 
 
+def test_hot_pixels_leave_a_mosaic(tmp_path):
+    truth = _mosaic(_scene(64, 64), "RGGB")
+    hot = np.random.default_rng(0).random(truth.shape) < 0.005
+    result, _ = _through(tmp_path, _noisy(truth) + 8000 * hot, "denoise", "--robust")
+    assert _rms((result - truth)[hot]) < 200 and _rms((result - truth)[~hot]) < 30
+
+
 def test_fill_keeps_a_mosaic(tmp_path):
     truth = _mosaic(_scene(), "RGGB").astype(np.float32)
     lost = np.random.default_rng(0).random(truth.shape) < 0.03

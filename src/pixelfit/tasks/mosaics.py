@@ -38,7 +38,8 @@ def pattern_in(image: Any, request: Request) -> str | None:
 
 def restored(image: Any, request: Request, pattern: str, restore: Restore) -> list[Any]:
     if request.task in _KEEPING:
-        return unwrap(image, request).restored(partial(_by_planes, restore, pattern))
+        keeping = _denoised if request.task == "denoise" else _by_planes
+        return unwrap(image, request).restored(partial(keeping, restore, pattern))
     colour = in_colour(image)
     if not isinstance(colour, Raster):
         request = replace(request, channel_axis=-1)
@@ -84,11 +85,49 @@ def as_gaps(colours: Any, request: Request, pattern: str) -> Request:
 
 def estimated_noise(raw: Any, request: Request, pattern: str) -> NoiseModel:
     """Of red, green and blue. Neighbours within a plane are not neighbours in the image."""
-    planes = _planes(raw)[..., [pattern.index(colour) for colour in "RGB"]]
-    plan, source = prepare(planes, Request("denoise", channel_axis=-1, time_axis=request.time_axis))
-    model = Observer.fit(plan, survey(executor_for(plan, source), source)).noise_in_data_units
+    from ..estimation.noise.mosaic import capped
+
+    alone = Request("denoise", channel_axis=-1, time_axis=request.time_axis)
+    plan, source = prepare(_planes(raw), alone, jointly=False)
+    windows = survey(executor_for(plan, source), source)
+    three = [pattern.index(colour) for colour in "RGB"]
+    model = Observer.fit(
+        plan, [replace(w, pixels=w.pixels[:, three]) for w in windows]
+    ).noise_in_data_units
     assert model is not None
-    return NoiseModel(model.std, model.curves, field=model.field, doubt=model.doubt)
+    model = NoiseModel(model.std, model.curves, field=model.field, doubt=model.doubt)
+    planes = [
+        np.where(w.ordinary(), np.ma.getdata(w.pixels), np.nan)[0].astype(float) for w in windows
+    ]
+    return capped(model, planes, _colours(pattern))
+
+
+def _colours(pattern: str) -> list[int]:
+    return ["RGB".index(letter) for letter in pattern]
+
+
+def _denoised(restore: Restore, pattern: str, raw: Any, request: Request) -> list[Any]:
+    """In colour, where the planes share their detail; then each pixel's own colour is kept."""
+    if request.guide is not None:
+        raise ValueError("a guide cannot steer a mosaic; demosaic it first")
+    if request.robust:
+        outliers = Request(
+            "denoise",
+            robust=True,
+            noise=0,
+            effort="fast",
+            time_axis=request.time_axis,
+            workers=request.workers,
+        )
+        raw = _by_planes(restore, pattern, raw, outliers)[0]
+    results = _demosaiced(
+        restore, pattern, _tripled(raw), replace(request, robust=False, channel_axis=-1)
+    )
+    own, mosaics = [4 * colour + cell for cell, colour in enumerate(_colours(pattern))], []
+    for colour in results:
+        planes = _planes(colour.swapaxes(-1, -2).swapaxes(-2, -3)).swapaxes(-4, -3).swapaxes(-3, -2)
+        mosaics.append(_interleaved(planes.reshape(*planes.shape[:-2], 12)[..., own], raw.shape))
+    return mosaics
 
 
 def _by_colours(restore: Restore, pattern: str, colours: Any, request: Request) -> list[Any]:
@@ -157,11 +196,10 @@ def _by_planes(restore: Restore, pattern: str, raw: Any, request: Request) -> li
     if request.guide is not None:
         raise ValueError("a guide cannot steer a mosaic; demosaic it first")
     missing, noise, distance = request.missing, request.noise, request.max_distance
-    colours = ["RGB".index(colour) for colour in pattern]
     for_planes = replace(
         request,
         missing=None if missing is None else _planes(checks.real_array("missing", missing, "biuf")),
-        noise=_planes(noise) if np.ndim(noise) >= 2 else _for_channels(noise, colours),
+        noise=_planes(noise) if np.ndim(noise) >= 2 else _for_channels(noise, _colours(pattern)),
         max_distance=None if distance is None else distance / 2,
         channel_axis=-1,
         pattern=None,

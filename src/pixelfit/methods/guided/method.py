@@ -16,12 +16,13 @@ from ...runtime.filters import gaussian_blur
 from ...runtime.threads import parallel_map
 from ..base import Effort, Method, Outline, Restorer
 from .edges import among_the_alike
-from .gains import Gains
+from .gains import Detail, Gains
 from .trials import Trial, harder
 
 _REACH = 6  # samples
 _TRIALS, _TRIAL_SAMPLES = 3, 128 * 128
 _ROUNDS = 6
+_DOUBTED = np.float32(0.2)  # what is left of noise that the guide contradicts
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,9 @@ class Guided:
         guided = list(map(_where_guided, samples))
         gains = Gains.fit(guided)
         rest = [_unexplained(_with_whole_guide(sample), gains)[0] for sample in samples]
-        restorer = GuidedRestorer(self.method.fit(rest, effort), gains)
+        doubted = gains.overall.any() and not rest[0].is_direct and _is_overstated(guided[0], gains)
+        rest = list(map(_with_less_noise, rest)) if doubted else rest
+        restorer = GuidedRestorer(self.method.fit(rest, effort), gains, bool(doubted))
         trials = [t for t in map(harder, crops(guided, _TRIALS, _TRIAL_SAMPLES)) if t is not None]
         if not trials:
             return restorer
@@ -48,6 +51,7 @@ class Guided:
 class GuidedRestorer:
     restorer: Restorer
     gains: Gains
+    doubts_noise: bool
     shares: tuple[float, ...] = (0.0, 0.0, 0.0)  # of the corrections: by gains, by edges, to softer
 
     def __call__(self, observation: Observation) -> np.ndarray:
@@ -64,6 +68,7 @@ class GuidedRestorer:
     def _parts(self, observation: Observation, shares: Sequence[float]) -> list[np.ndarray]:
         assert observation.guide is not None
         rest, explained = _unexplained(observation, self.gains)
+        rest = _with_less_noise(rest) if self.doubts_noise else rest
         estimate, guide = self.restorer(rest), self.gains.components(observation.guide)
         parts = [estimate + explained]
         if shares[0]:
@@ -93,6 +98,24 @@ def _where_guided(observation: Observation) -> Observation:
         return observation
     unguided = np.abs(observation.sampling.forward(gaps.astype(np.float32))) > 1e-3
     return replace(_with_whole_guide(observation), known=observation.measured & ~unguided)
+
+
+def _is_overstated(observation: Observation, gains: Gains) -> bool:
+    """The guide explains some of what passed for noise, which must then be texture."""
+    detail, noise = Detail(observation), observation.noise
+    drawn = noise.draw(observation.values.shape, np.random.default_rng(0)) / noise.margin
+    if not (drawn.any() and detail.usable.any()):
+        return False
+    left, claimed = (
+        np.quantile(gaussian_blur(np.square(detail.of(each)), (2, 2))[:, detail.usable[0]], 0.15, 1)
+        for each in (_unexplained(observation, gains)[0].values, drawn)
+    )
+    return bool(np.median(left - 0.8 * claimed) < 0)
+
+
+def _with_less_noise(observation: Observation) -> Observation:
+    noise = observation.noise
+    return replace(observation, noise=replace(noise, std=noise.std * _DOUBTED, curves=None))
 
 
 def _is_denoised(observation: Observation) -> bool:
