@@ -70,8 +70,9 @@ class Rounding:
             spans = dilated(heights, (1, 1)) + dilated(-heights, (1, 1))
             np.maximum(strength, 2 - spans / _LEVEL, out=strength)
         strength = np.clip(strength[inner], 0, 1)
-        values = np.rint(values + _dither(plan.span(core)) * strength)
-        return ends.clip(values).astype(plan.dtype), (1 + np.square(strength)) / 12
+        values = values + _dither(plan.span(core)) * strength
+        np.clip(np.rint(values, out=values), ends.low, ends.high, out=values)
+        return values.astype(plan.dtype), (1 + np.square(strength)) / 12
 
 
 def storable(bounds: Bounds, dtype: np.dtype) -> Bounds:

@@ -1,6 +1,7 @@
 """How much noise lies between two widths of Gaussian blur."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from .noise import Noise
 from .spectrum import STEPS
 
 Sigmas = Sequence[float]  # along Z, Y and X
+
+_ALONG_Z, _IN_PLANE = np.linspace(0, 0.5, 9), np.linspace(0, 0.5, 65)  # cycles a pixel
 
 
 def bell(sigma: float, offsets: np.ndarray) -> np.ndarray:
@@ -17,20 +20,10 @@ def bell(sigma: float, offsets: np.ndarray) -> np.ndarray:
 
 def noise_in_band(noise: Noise, fine: Sigmas, coarse: Sigmas | None = None) -> np.ndarray:
     """The share of the variance that is in `blur(fine) - blur(coarse)`; it broadcasts as `std`."""
-    along_z, in_plane = np.linspace(0, 0.5, 9), np.linspace(0, 0.5, 65)
-    offsets = np.arange(-40, 41)
-
-    def gain(sigmas: Sigmas) -> np.ndarray:
-        deep, down, across = (
-            np.average(np.cos(2 * np.pi * np.outer(each, offsets)), 1, bell(sigma, offsets))
-            for each, sigma in zip((along_z, in_plane, in_plane), sigmas, strict=True)
-        )
-        return np.multiply.outer(np.outer(down, across), deep)
-
     slices = 0 if noise.spectrum is None else noise.spectrum.slices
-    passed = np.square(gain(fine) - (0 if coarse is None else gain(coarse)))
-    passed = _mean(passed * np.maximum(1 + 2 * slices * np.cos(2 * np.pi * along_z), 0))
-    share = _mean(_mean(passed * noise_power(noise, in_plane, in_plane)))
+    passed = np.square(_gain(*fine) - (0 if coarse is None else _gain(*coarse)))
+    passed = _mean(passed * np.maximum(1 + 2 * slices * np.cos(2 * np.pi * _ALONG_Z), 0))
+    share = _mean(_mean(passed * noise_power(noise, _IN_PLANE, _IN_PLANE)))
     return share.astype(np.float32).reshape(-1, 1, 1, 1)
 
 
@@ -43,6 +36,16 @@ def noise_power(noise: Noise, down: np.ndarray, across: np.ndarray) -> np.ndarra
         for each in (down, across)
     )
     return (rows @ spectrum.mixed(np.eye(len(spectrum.colours))) @ columns.T).astype(np.float32)
+
+
+@lru_cache(maxsize=32)
+def _gain(*sigmas: float) -> np.ndarray:
+    offsets = np.arange(-40, 41)
+    deep, down, across = (
+        np.average(np.cos(2 * np.pi * np.outer(each, offsets)), 1, bell(sigma, offsets))
+        for each, sigma in zip((_ALONG_Z, _IN_PLANE, _IN_PLANE), sigmas, strict=True)
+    )
+    return np.multiply.outer(np.outer(down, across), deep)
 
 
 def _mean(values: np.ndarray) -> np.ndarray:

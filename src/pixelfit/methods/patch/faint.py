@@ -9,7 +9,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...observation.bands import bell, noise_in_band
 from ...observation.model import Observation
+from ...runtime.checks import check_indices, check_shape
+from ...runtime.compile import kernel, plain
 from ...runtime.filters import dilated, gaussian_blur
+from ...runtime.simd import LANES, load, load_one, splat, total
 
 _SPOT, _WINDOW = 1.5, 4.5  # Gaussian widths of a spot, and of the weights with which it is fitted
 _CORE = (_SPOT**-2 + _WINDOW**-2) ** -0.5  # of their product
@@ -66,11 +69,9 @@ def _lost_heights(
     sizes = np.sqrt(np.square(shapes) @ weights)
     readings = (shapes * weights / sizes[:, None]).astype(np.float32)
 
-    windows = _windows(estimate, at)
-    windows -= windows[:, :1]  # or squares of large values would hide small differences
-    kept = np.einsum("nw,kw->nk", windows, readings)
-    missed = np.einsum("nw,w->n", _windows(residual, at), readings[0])
-    others = np.einsum("nw,w->n", np.square(windows), readings[1]) - np.square(kept).sum(axis=1)
+    sums = _readings(estimate, at, readings)
+    kept, missed = sums[:, :-1], _readings(residual, at, readings)[:, 0]
+    others = sums[:, -1] - np.square(kept).sum(axis=1)
     own = np.square(kept[:, 0] + missed) + 1e-12
     sure = (1 + np.tanh((own * (sizes[0] / level) ** 2 / variance - _SURE**2) / 3)) / 2
     lonely = 1 / (1 + np.clip(_LONELY * others / own, 0, 1e3) ** 3)
@@ -103,11 +104,48 @@ def _among(at: Places, chosen: np.ndarray) -> Places:
     return tuple(place[chosen] for place in at)
 
 
-def _windows(values: np.ndarray, at: Places, reach: int = _REACH) -> np.ndarray:
+def _windows(values: np.ndarray, at: Places, reach: int) -> np.ndarray:
     """A row of the pixels around each place."""
     padded = np.pad(values, [(0, 0), (0, 0), (reach, reach), (reach, reach)], "symmetric")
     side = 2 * reach + 1
     return sliding_window_view(padded, (side, side), (2, 3))[at].reshape(-1, side**2)
+
+
+def _readings(values: np.ndarray, at: Places, readings: np.ndarray) -> np.ndarray:
+    """Each window's sum against the four `readings`, and that of its squares against the second."""
+    check_shape(readings, 4, (2 * _REACH + 1) ** 2)
+    rows = np.zeros((4, 2 * _REACH + 1, 2 * LANES), np.float32)
+    rows[..., : 2 * _REACH + 1] = readings.reshape(4, 2 * _REACH + 1, -1)
+    margins = (0, 0), (0, 0), (_REACH, _REACH), (_REACH, 2 * LANES - _REACH)
+    padded, sums = (
+        plain(np.pad(values, margins, "symmetric")),
+        np.empty((len(at[0]), 5), np.float32),
+    )
+    for place, length in zip(at, values.shape, strict=True):
+        check_indices(place, length)
+    _read_windows(padded, np.ravel_multi_index(at, padded.shape), rows, sums)
+    return sums
+
+
+@kernel
+def _read_windows(
+    padded: np.ndarray, corners: np.ndarray, rows: np.ndarray, sums: np.ndarray
+) -> None:
+    size = rows.shape[1] * rows.shape[2]
+    for n in range(len(corners)):
+        # Less the first pixel, or squares of large values would hide small differences.
+        first = load_one(padded, corners[n])
+        spot = level = down = across = squares = splat(0.0)
+        for at in range(0, size, LANES):
+            y, x = divmod(at, 2 * LANES)
+            pixels = load(padded, corners[n] + y * padded.shape[3] + x) - first
+            weighed = pixels * load(rows, size + at)
+            spot += pixels * load(rows, at)
+            down += pixels * load(rows, 2 * size + at)
+            across += pixels * load(rows, 3 * size + at)
+            level, squares = level + weighed, squares + weighed * pixels
+        for i, each in enumerate((spot, level, down, across, squares)):
+            sums[n, i] = total(each)
 
 
 def _add_spots(image: np.ndarray, at: Places, heights: np.ndarray, scale: int, deep: float) -> None:
@@ -120,7 +158,10 @@ def _add_spots(image: np.ndarray, at: Places, heights: np.ndarray, scale: int, d
     spot = np.multiply.outer(profile * profile.sum() / (profile @ profile), np.outer(line, line))
     c, z, y, x = (place[:, None, None, None] for place in at)
     steps = np.ix_(slices, offsets, offsets)
-    index = np.broadcast_arrays(c, z + steps[0], scale * y + steps[1], scale * x + steps[2])
-    inside = np.all([(i >= 0) & (i < n) for i, n in zip(index, image.shape, strict=True)], axis=0)
+    index, inside = c, np.ones((), bool)
+    for place, length in zip(
+        (z + steps[0], scale * y + steps[1], scale * x + steps[2]), image.shape[1:], strict=True
+    ):
+        index, inside = index * length + place, inside & (place >= 0) & (place < length)
     added = np.multiply.outer(heights, spot).astype(np.float32)
-    np.add.at(image, tuple(i[inside] for i in index), added[inside])
+    np.add.at(image.reshape(-1), index[inside], added[inside])
