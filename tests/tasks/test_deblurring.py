@@ -116,7 +116,9 @@ def test_a_blur_is_found_from_edges(psf, cause, caplog):
     caplog.set_level(logging.INFO, "pixelfit")
     psf = psf / psf.sum()
     seen = noisy(ndimage.convolve(data.camera()[::2, ::2][20:212, 40:232] * 1.0, psf), 1)
-    assert likeness(pf.estimate_psf(seen), psf) > 0.9
+    # Edges cannot tell where between two pixels the kernel lies.
+    pair = (ndimage.zoom(np.pad(each, 2), 4, order=1) for each in (pf.estimate_psf(seen), psf))
+    assert likeness(*pair) > 0.9
     assert cause in caplog.text
 
 

@@ -17,7 +17,7 @@ def for_frames(recipe: Recipe) -> Recipe:
         gaps=_all(recipe.gaps, search=(9, 16, 16)),
         noise=recipe.deep_noise,
         detail=recipe.moving_detail or _all(recipe.detail, search=(5, 8, 16)),
-        blur=_all(recipe.blur, search=(5, 8, 16)),
+        blur=_all(recipe.blur, search=(5, 8, 16), passes=min(recipe.blur[0].passes, 10)),
     )
 
 
@@ -32,7 +32,7 @@ def for_volume(recipe: Recipe, thickness: float, final: float) -> Recipe:
         smooth_gaps=_all(recipe.smooth_gaps, patches=((5, 5, 5),), search=(5, 8, 16)),
         noise=_all(recipe.deep_noise, patches=solid, search=(9, 16, 16)),
         detail=_all(recipe.detail, patches=small, **sought),
-        blur=_all(recipe.blur, patches=solid, **sought),
+        blur=_all(recipe.blur, patches=solid, passes=min(recipe.blur[0].passes, 8), **sought),
     )
 
 
