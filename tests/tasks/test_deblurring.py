@@ -130,6 +130,21 @@ def test_a_sharp_picture_has_no_blur(image):
     assert pf.estimate_psf(image).shape == (1, 1)
 
 
+@pytest.mark.parametrize(
+    "image", [data.brick()[:200, :200], photons(0.05 * data.cell()[200:400, 200:400])]
+)
+def test_neither_a_pattern_nor_noise_is_taken_for_a_shake(image, caplog):
+    caplog.set_level(logging.INFO, "pixelfit")
+    pf.estimate_psf(image)
+    assert "found" in caplog.text and "shake" not in caplog.text
+
+
+def test_a_long_real_shake_leaves_the_wall_plain():
+    result = pf.deblur(data.clock(), effort="fast").astype(float)
+    wall = result[90:200, 20:110]
+    assert rms(wall - ndimage.gaussian_filter(wall, 8)) < 1.5
+
+
 def test_the_doubt_about_an_estimate_widens_the_error_bars():
     seen = noisy(ndimage.gaussian_filter(CAMERA, 1.5), 1)
     found, told = (

@@ -12,8 +12,7 @@ from .blind import blur_from_edges
 from .measured import MAD_TO_STD
 from .stars import psf_from_stars
 
-# The share of its effect that an estimate typically gets wrong.
-_DOUBTS = {"stars": 0.1, "defocus": 0.15, "soft focus": 0.25, "shake": 0.25, "none": 0.0}
+_STARS_DOUBT = 0.1  # the share of its effect that such an estimate typically gets wrong
 _FULL_WIDTH = 2.355  # of a Gaussian at half maximum, in standard deviations
 
 
@@ -47,7 +46,7 @@ def from_stars(windows: Sequence[Window], temporal: bool) -> Found | None:
         return None
     psf, count = found
     note = f"took the psf from {count} stars or beads; it is {_size(psf)} pixels wide"
-    return Found(Blur(psf, _DOUBTS["stars"]), note)
+    return Found(Blur(psf, _STARS_DOUBT), note)
 
 
 def from_edges(windows: Sequence[Window]) -> Found:
@@ -56,11 +55,11 @@ def from_edges(windows: Sequence[Window]) -> Found:
     values, usable = max(planes, key=_sharpness)
     steady = len(windows[0].values) > 1  # no one shake is shared by all slices or frames
     usable = ~dilated(~usable[0], (1, 1))
-    kernel, cause = blur_from_edges(values[0], usable, _white_noise(values[0], usable), steady)
-    note = f"found {cause} {_size(kernel)} pixels wide"
-    if cause == "none":
-        note = "found no blur to undo"
-    return Found(Blur(kernel[None].astype(float), _DOUBTS[cause]), note)
+    kernel, cause, doubt = blur_from_edges(
+        values[0], usable, _white_noise(values[0], usable), steady
+    )
+    note = f"found {cause} {_size(kernel)} pixels wide" if cause else "found no blur to undo"
+    return Found(Blur(kernel[None].astype(float), doubt), note)
 
 
 def _slice(window: Window, z: int) -> Window:

@@ -30,7 +30,7 @@ _CLEAR = 25.0  # times the noise's variance, above which contrast is fit for Luc
 _LUCY = 16, 32  # steps to start with: in a plane, and where light comes from other slices too
 _STEPS, _FEWEST_STEPS = 3, 20  # of each return to the data, and of all together
 _BLOTCH, _BLOTCH_WIDTH = 0.05, 2.0  # a share of the noise's variance, and pixels
-_SPILL = 1.0
+_USUAL_DOUBT, _SPILL = 0.25, 1.6  # more doubt than this about an estimate counts as further noise
 _MARGIN = 6  # pixels beyond the frame that are denoised too
 _FEWEST_CLIPPED = 4
 
@@ -108,7 +108,7 @@ class Deblurrer:
         contrast, growth = _contrast(observation, blur), np.float32(np.prod(sampling.scales))
         # A sample's noise is spread over all the pixels that it covers.
         own = self._with_psf_error(growth * observation.noise.variance, contrast)
-        if blur.doubt and sampling.is_identity:
+        if blur.doubt > _USUAL_DOUBT and sampling.is_identity:
             own = own + _of_estimate(values, blur)
         noise = _Smoother(blur)(own, 3)
         weights = noise / own if known is None else noise / own * known
@@ -141,7 +141,7 @@ def _of_estimate(values: np.ndarray, blur: Blur) -> np.ndarray:
         return blur.forward(blur.extend(image))
 
     effect = np.square(values - blurred(values)).mean(axis=0, keepdims=True)
-    return np.float32((_SPILL * blur.doubt) ** 2) * np.maximum(blurred(effect), 0)
+    return np.float32((_SPILL * (blur.doubt - _USUAL_DOUBT)) ** 2) * np.maximum(blurred(effect), 0)
 
 
 def _psf_error_in(sample: Observation, blur: Blur, contrast: np.ndarray) -> float:
