@@ -41,6 +41,13 @@ def interpolated(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return np.where(mask, values, np.stack([red, green, blue]) * balance)
 
 
+def evened(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """(1, Z, Y, X): the mosaic without its pattern, each colour in green's level and contrast."""
+    own = mask.astype(np.float32)
+    means = gaussian_blur(values * own, (3, 3)) / gaussian_blur(own, (3, 3))
+    return ((values - means) / _balance(values, mask) * own).sum(axis=0, keepdims=True) + means[1]
+
+
 def _along(values: np.ndarray, weights: np.ndarray | list[int], axis: int) -> np.ndarray:
     from scipy.ndimage import correlate1d
 

@@ -110,19 +110,7 @@ def _denoised(restore: Restore, pattern: str, raw: Any, request: Request) -> lis
     """In colour, where the planes share their detail; then each pixel's own colour is kept."""
     if request.guide is not None:
         raise ValueError("a guide cannot steer a mosaic; demosaic it first")
-    if request.robust:
-        outliers = Request(
-            "denoise",
-            robust=True,
-            noise=0,
-            effort="fast",
-            time_axis=request.time_axis,
-            workers=request.workers,
-        )
-        raw = _by_planes(restore, pattern, raw, outliers)[0]
-    results = _demosaiced(
-        restore, pattern, _tripled(raw), replace(request, robust=False, channel_axis=-1)
-    )
+    results = _demosaiced(restore, pattern, _tripled(raw), replace(request, channel_axis=-1))
     own, mosaics = [4 * colour + cell for cell, colour in enumerate(_colours(pattern))], []
     for colour in results:
         planes = _planes(colour.swapaxes(-1, -2).swapaxes(-2, -3)).swapaxes(-4, -3).swapaxes(-3, -2)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...observation.gaps import smooth_guess
+from ...observation.mosaic import colour_mask, evened, pattern_of
 from .impulses import random_impulses, salt_and_pepper
 from .stars_and_lines import SOFT, is_star, without_lines
 from .surroundings import Surroundings
@@ -20,7 +21,10 @@ _SIGNIFICANT = 5.0  # standard deviations
 
 def track_limits(samples: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     """Each channel's `track_limit`, from (C, Z, Y, X) values and where they are known."""
-    channels = zip(*(zip(smooth_guess(v, k), k, strict=True) for v, k in samples), strict=True)
+    samples = [(smooth_guess(values, known), known) for values, known in samples]
+    if all(pattern_of(known) for _, known in samples):
+        samples = [_as_grey(*sample) for sample in samples]
+    channels = zip(*(zip(v, k, strict=True) for v, k in samples), strict=True)
     return np.array(
         [track_limit([(v, Surroundings.of(v, k, _least(v[k]))) for v, k in c]) for c in channels]
     )
@@ -35,8 +39,32 @@ def find_outliers(
     """
     if np.prod(values.shape[2:]) < _FEWEST_PIXELS:
         return np.zeros(values.shape, bool)
+    if pattern_of(known):
+        return known & _in_mosaic(values, known, temporal, np.max(limits))
     channels = zip(values, known, np.broadcast_to(limits, len(values)), strict=True)
     return np.stack([_in_channel(*channel, temporal) for channel in channels])
+
+
+def _in_mosaic(values: np.ndarray, known: np.ndarray, temporal: bool, limit: float) -> np.ndarray:
+    """Fine detail stands out within its own colour, and saturated colour among the others.
+
+    An outlier does both.
+    """
+    grey, given = _as_grey(values, known)
+    found, mask = (
+        find_outliers(grey, given, temporal, limit),
+        colour_mask(str(pattern_of(known)), values.shape),
+    )
+    for y, x in np.ndindex(2, 2):
+        cell = np.s_[..., y::2, x::2]
+        own = values[mask[:, 0, y, x]][cell]
+        found[cell] &= find_outliers(own, given[cell], temporal, limit)
+    return found
+
+
+def _as_grey(values: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    mask = colour_mask(str(pattern_of(known)), values.shape)
+    return evened(values, mask), np.asarray(known.any(axis=0, keepdims=True))
 
 
 def _in_channel(values: np.ndarray, known: np.ndarray, limit: float, temporal: bool) -> np.ndarray:

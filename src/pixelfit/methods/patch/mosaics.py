@@ -21,7 +21,8 @@ from .stationary import Stationary, steered_priors
 # Colours change smoothly, but share a brightness that is rough.
 _SHARED_DETAIL, _SHARED_ELONGATION = 2.0, 4.0
 # A component's noise, as a multiple of one sample's: two thirds of its values are interpolated.
-_SPREAD_NOISE = np.array([2, 3, 3], np.float32).reshape(3, 1, 1, 1)
+_SPREAD_NOISE = np.float32(2.7)
+_KEPT = np.float32(0.08)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +65,11 @@ class Demosaicer:
 
         regression = Shrinkage(components.noise(Noise(noise.std))[0] * _SPREAD_NOISE)
         start, guide = components.forward(colour), Guide(components.matched)
-        return components.backward(
+        smooth = components.backward(
             iterate(start, self.recipe.noise, return_to_data, regression, guide)
         )
+        # A measured sample is less noisy than the groups were told.
+        return smooth + _KEPT * known * (colour - smooth)
 
 
 def _guess(observation: Observation) -> np.ndarray:
