@@ -28,7 +28,7 @@ _SOFTEST = 0.05
 class Agreement:
     def __init__(self, observation: Observation, estimate: np.ndarray, std: np.ndarray) -> None:
         self._observation, noise = observation, observation.noise
-        fresh = noise.variance / noise.margin**2 + _own_photons(observation, estimate)
+        fresh = noise.variance + _own_photons(observation, estimate)
         if observation.is_direct:
             peaks = np.square(std) - 2 * local_mean(np.square(std), observation, _WIDTHS[-1])
             fresh = fresh + _SHAPE * np.maximum(peaks, 0)
