@@ -30,7 +30,8 @@ class Agreement:
         self._observation, noise = observation, observation.noise
         fresh = noise.variance + _own_photons(observation, estimate)
         if observation.is_direct:
-            peaks = np.square(std) - 2 * local_mean(np.square(std), observation, _WIDTHS[-1])
+            own = np.minimum(np.square(std), noise.variance / 2)
+            peaks = own - 2 * local_mean(own, observation, _WIDTHS[-1])
             fresh = fresh + _SHAPE * np.maximum(peaks, 0)
         self._noise = replace(noise, std=np.sqrt(fresh))
         variance = local_mean(np.square(std), observation, 1)
