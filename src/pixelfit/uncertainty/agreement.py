@@ -20,7 +20,7 @@ _WIDTHS = (1.2, 2.5, 6.0)  # of the blurs between the bands; the widest band is 
 # band and all wider ones.
 _MARGINS = (8.0, 3.0, 2.0)
 _WINGS = 1  # pixels around a spot that belong to it
-_SHAPE = 2.5  # times a peak in the variance: a spot's wrong shape moves light out of an aperture
+_SHAPE = 1.6  # times a peak in the variance: a spot's wrong shape moves light out of an aperture
 _SPARSE = 0.2  # where fewer of the samples are known, they count for less
 _SOFTEST = 0.05
 
