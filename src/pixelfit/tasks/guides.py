@@ -71,9 +71,9 @@ def canonical(guide: Any, layout: Layout, shape: tuple[int, ...]) -> np.ndarray:
             roles = [r if r is None or channel is None else r - (r > channel) for r in layout.roles]
             roles[1] = len(wanted)
             return replace(layout, roles=tuple(roles)).canonical(np.moveaxis(array, axis, -1))
+    given = array.shape[:-1] if array.shape[-1:] == (1,) else array.shape
     raise ValueError(
-        f"the guide has shape {array.shape} and the result {wanted}; "
-        "they must agree, apart from channels"
+        f"the guide has shape {given} and the result {wanted}; they must agree, apart from channels"
     )
 
 

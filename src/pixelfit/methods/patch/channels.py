@@ -38,11 +38,6 @@ class Components:
         directions = directions * np.where(directions.sum(axis=0) < 0, -1, 1)
         return cls(directions.T[::-1] * gain, energies[::-1] - floor)
 
-    @classmethod
-    def none(cls, channels: int) -> "Components":
-        """The channels as they are."""
-        return cls(np.eye(channels), np.ones(channels))
-
     @property
     def matched(self) -> int:
         """How many components are strong enough to tell patches apart."""
