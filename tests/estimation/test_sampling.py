@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 from skimage import data
 
@@ -38,6 +38,16 @@ def test_noise_and_stars_are_not_taken_for_aliasing():
     assert kernel_of(random.normal(resized(PHOTO, 80, BICUBIC), 8), 8).point == 0
     stars = ndimage.gaussian_filter(1e3 * (random.random((240, 240)) < 0.001), 1.0)
     assert kernel_of(stars.reshape(80, 3, 80, 3).mean((1, 3))).point == 0
+
+
+def test_jpeg_damage_and_antialiased_print_are_not_taken_for_aliasing(tmp_path):
+    small = resized(data.astronaut()[20:308, 100:388], 96, Image.Resampling.LANCZOS)
+    Image.fromarray(small).save(tmp_path / "a.jpg", quality=85)
+    assert kernel_of(np.mean(Image.open(tmp_path / "a.jpg"), axis=2), 3).point == 0
+    screen = Image.new("L", (96, 96), 255)
+    for top in range(0, 96, 16):
+        ImageDraw.Draw(screen).text((2, top), "File Edit View 42", 0, ImageFont.load_default(11))
+    assert kernel_of(np.array(screen)).point < 0.5
 
 
 @pytest.mark.parametrize("image", [np.ones((40, 40)), np.eye(5)])

@@ -16,6 +16,8 @@ _SIDE, _MOST_BLOCKS = 8, 3000
 _BOLDEST = 0.3  # the share of the blocks that is looked at
 _CLEAR = 8.0  # times the noise's power, which a block's middle frequencies must hold
 _SPIKE = 12.0  # a block's kurtosis: an edge has up to 6 and a lone bright pixel 62
+_CLEANEST = 6.5  # octaves; about the most that photographs show
+_GROUND, _SHADES = 16, 19  # of a block: pixels of one colour, and distinct values
 _FEW_BLOCKS = 4
 # The log odds of point samples, as weights of the `_slopes`: a logistic regression on photographs,
 # drawings, text and terrain, reduced by two and by three.
@@ -25,8 +27,11 @@ _BOX_LEAD = 1.8  # the log odds of a box against a cubic are higher by this
 
 def estimate_kernel(samples: Sequence[Observation]) -> Mixture:
     """The mean of the kernels that may have made the samples, weighted by their probability."""
-    slopes, weight = _evidence(samples)
+    parts = [_blocks(sample, _MOST_BLOCKS // len(samples)) for sample in samples]
+    blocks, noise = (np.concatenate(part) for part in zip(*parts, strict=True))
+    slopes, weight = _evidence(blocks, noise)
     point, box = (1 + np.tanh((_SHARPNESS @ slopes + np.array([0, _BOX_LEAD])) / 2)) / 2
+    point *= 1 - min(2 * _antialiased(blocks), 1)
     if samples[0].temporal:  # other frames undo mild aliasing, and do best under the plain kernel
         return Mixture(point=float(weight * point > 0.9))
     # A slight doubt is not worth a second enlargement. Few distinct kernels keep caches small.
@@ -36,10 +41,22 @@ def estimate_kernel(samples: Sequence[Observation]) -> Mixture:
     return Mixture(round(float(box), 1), round(float(point), 1))
 
 
-def _evidence(samples: Sequence[Observation]) -> tuple[np.ndarray, float]:
+def _antialiased(blocks: np.ndarray) -> float:
+    """The share of the bold blocks that have many shades on a plain ground.
+
+    Small print on a screen fills the spectrum, but only means over pixels give it all those shades.
+    """
+    levels = np.sort(blocks.reshape(-1, _SIDE**2), axis=1)
+    spans = levels[:, -1] - levels[:, 0]
+    if not spans.any():
+        return 0.0
+    levels = levels[(spans >= np.quantile(spans, 1 - _BOLDEST)) & (spans > 0)]
+    plain = (levels[:, 0] == levels[:, _GROUND - 1]) | (levels[:, -1] == levels[:, -_GROUND])
+    return float(np.mean(plain & (np.count_nonzero(np.diff(levels), axis=1) >= _SHADES)))
+
+
+def _evidence(blocks: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, float]:
     """The `_slopes` of the boldest blocks, and how far they can be trusted, from 0 to 1."""
-    parts = [_blocks(sample, _MOST_BLOCKS // len(samples)) for sample in samples]
-    blocks, noise = (np.concatenate(part) for part in zip(*parts, strict=True))
     squares = np.square(blocks - blocks.mean(axis=(1, 2), keepdims=True))
     contrast = squares.mean(axis=(1, 2))
     if not contrast.any():
@@ -67,7 +84,8 @@ def _slopes(power: np.ndarray, contrast: np.ndarray) -> np.ndarray:
 
     corner = np.median(np.log2(band(6, 8) / band(3, 6)))
     cleanest = np.quantile(np.log2(band(5, 8) / band(1, 5)), 0.15)
-    return np.array([1, corner, cleanest])
+    # Blocks with nothing above the noise in their corner say no more than smooth ones.
+    return np.array([1, corner, max(cleanest, corner - _CLEANEST)])
 
 
 def _blocks(sample: Observation, most: int) -> tuple[np.ndarray, np.ndarray]:
