@@ -29,7 +29,7 @@ class TaskWidget(Container):
         choices = {"choices": lambda _: [a for a in viewer.layers if isinstance(a, Image | Labels)]}
         self._layer: Any = create_widget(annotation=Layer, name="layer", options=choices)
         self._axes = LineEdit(name="axes", tooltip="A letter for each axis, out of T, Z, C, Y, X")
-        self._buttons = [PushButton(name=name) for name in ("preview", "run", "cancel")]
+        self._buttons: list[Any] = [PushButton(name=name) for name in ("preview", "run", "cancel")]
         self._bar = ProgressBar(name="progress", value=0, max=100)
         self._notes = TextEdit(name="notes")
         self._notes.read_only, self._notes.max_height = True, 110
@@ -60,12 +60,12 @@ class TaskWidget(Container):
             region, keywords["effort"] = layers.visible(layer, self._viewer), "fast"
         self._cancelled.clear()
         self._set_running(True)
-        connections = {
+        connections: dict[str, Any] = {
             "returned": lambda results: self._show(results, preview),
             "errored": lambda error: self._say(str(error) or "Cancelled."),
             "finished": lambda: self._set_running(False),
         }
-        work = (self._restore, layer, self._axes.value, region, keywords)
+        work: tuple = (self._restore, layer, self._axes.value, region, keywords)
         create_worker(*work, _connect=connections, _start_thread=True)
 
     def _restore(
