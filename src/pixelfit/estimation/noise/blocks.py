@@ -36,6 +36,7 @@ class Blocks:
     places: np.ndarray  # (2, N): as shares of the frame's height and width
     overlap: float  # how many blocks it takes to hold 64 pixels that no other has
     whole: bool  # the coefficients are cosines; otherwise only their order means anything
+    temporal: bool  # the layers are of frames
 
     @classmethod
     def of(cls, windows: Sequence[Observation], places: Sequence[Place]) -> "Blocks":
@@ -68,7 +69,8 @@ class Blocks:
         means = (pixels.mean(axis=1) * known).sum(axis=1) / np.maximum(count, 1)
         highest = pixels[:, 0].max(axis=(1, 2), keepdims=True, where=known, initial=-np.inf)
         saturated = np.mean(pixels[:, 0] == highest, axis=(1, 2)) > _SATURATED
-        return cls(coefficients, means, saturated, usable, centres, overlap, whole)
+        temporal = windows[0].temporal
+        return cls(coefficients, means, saturated, usable, centres, overlap, whole, temporal)
 
 
 def local_means(windows: Sequence[Observation]) -> np.ndarray:

@@ -90,6 +90,8 @@ def _simplest(signals: np.ndarray, variances: np.ndarray, errors: np.ndarray, st
         line = mean + slope * (signals - centre)
         misses = (variances - line) / errors
         suspect = misses.clip(0) * np.clip(2.5 - variances / line.clip(LEAST), 0, 1)
+        # Only brighter bins that are back on the line show that a bin strays from it.
+        suspect *= np.clip(2 - np.minimum.accumulate(misses[::-1])[::-1], 0, 1)
         suspect[np.argsort(suspect)[: len(suspect) - strays]] = 0
         weights = (1 + np.square(suspect / 1.5)) ** -2 / errors**2
     misfit = np.sqrt(np.mean(np.square(variances - line) * weights))

@@ -21,6 +21,8 @@ from .spectrum import fit_spectrum
 from .stripes import stripe_sizes
 
 _GREY = 0.003  # a picture whose second colour has less of the first's variance is grey
+# The floor of uneven noise lies below its mean, and a field is smoother than the truth.
+_PATCHY_MARGIN, _FIELD_MARGIN = 3.0, 0.2
 _LEAST_DOUBT = 1e-3 * SPREAD  # an estimate never means "exact"
 
 
@@ -128,9 +130,10 @@ def _with_spectrum(model: NoiseModel, blocks: Blocks, levels: _Levels) -> NoiseM
     coefficients = blocks.coefficients[live].compress(shared, axis=-1)
     coefficients /= np.sqrt(expected[:, None, None], dtype=np.float32)
     bins = Bins.of(relative, expected.mean())
-    variances, spectrum, doubts, margin = fit_spectrum(
+    variances, spectrum, doubts, margin, patchiness = fit_spectrum(
         coefficients, bins, expected.mean(axis=0), relative
     )
+    margin += _PATCHY_MARGIN * patchiness * blocks.temporal + _FIELD_MARGIN * (field is not None and min(float(np.log(field).std()), 0.5))
     doubt = np.full(model.channels, _LEAST_DOUBT)
     doubt[live] = np.hypot(np.sqrt(doubts) * model.std[live], _LEAST_DOUBT)
     for c, variance in zip(live, variances, strict=True):

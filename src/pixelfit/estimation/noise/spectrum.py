@@ -29,12 +29,13 @@ _MEMBERS = (np.arange(6)[:, None] == _RING) & (FREQUENCY > 0)
 _SIZES = _MEMBERS.sum(axis=1)
 _BODY = slice(1, 5)  # the rings between those two
 _SIGNIFICANT = 2.0  # standard errors
-_LEAST_COLOURING = 0.12  # of the white part: less is not worth having
+_LEAST_COLOURING = 0.4  # of the white part: less is the likelier to be a fine scene
 _STEEPEST = 2.2  # the power of noise in the second ring over that in the third, without a scene
 _MOST_ORIENTED = 3.0  # the power of noise at one frequency over the median of its ring
+_LEVELLING = 1.0  # the power of the growth from ring to ring that goes on towards frequency 0
 _LEAK = 3e-4  # of the second ring's power, that a block's edges pass on to the last
 # Cameras smooth flat parts most, so their noise is louder at edges than it is measured to be.
-_MARGIN, _MARGIN_BY_STEP = 0.1, 0.5
+_MARGIN, _MARGIN_BY_STEP = 0.12, 0.5
 
 
 class Colouring(NamedTuple):
@@ -44,6 +45,7 @@ class Colouring(NamedTuple):
     spectrum: Spectrum | None
     doubts: np.ndarray  # (C,): the variance that might be noise or texture
     margin: float
+    patchiness: float
 
 
 def fit_spectrum(
@@ -80,12 +82,25 @@ def fit_spectrum(
 
     undecided = np.minimum(np.minimum(floor.power - noise, noise + floor.chance), error).clip(0)
     coloured = 1 - white.mean() / (_over_rings(noise) + 1e-30)
+    margin = 1 + coloured * (_MARGIN * readings.hue.colourful + _MARGIN_BY_STEP * np.clip(step, 0, 0.5))
     return Colouring(
         np.square(colours) @ total_power(powers),
         None if is_white else Spectrum.of(colours, powers, slices),
         np.square(colours) @ list(map(_over_rings, undecided)),
-        1.0 if is_white else 1 + coloured**2 * (_MARGIN + _MARGIN_BY_STEP * np.clip(step, 0, 0.5)),
+        float(margin if noise.any() else 1),
+        _patchiness(rings) if len(layers) == 2 else 0.0,
     )
+
+
+def _patchiness(rings: np.ndarray) -> float:
+    """How unequal the finest differences between slices are, as far as those are white.
+
+    A video codec keeps the noise of some blocks and drops that of others. Moving detail is unequal
+    too, but is far from white.
+    """
+    flat, following = rings[:, 0, 1]
+    step = following[4:].sum() / flat[4:].sum() - 1
+    return float(np.clip(step - 0.1, 0, 0.4) * np.clip(2 * flat[4] / flat[2] - 0.4, 0, 1))
 
 
 def _over_rings(powers: np.ndarray) -> float:
@@ -199,7 +214,7 @@ def _spectral_powers(powers: np.ndarray) -> np.ndarray:
     # The scene's shading hides the noise in a block's mean and slope, so those follow on.
     powers = powers + 1e-30
     second, third = (powers[:, _MEMBERS[ring]].mean(axis=1) for ring in (1, 2))
-    growth = np.clip(second / third, 1, 4)
+    growth = np.clip(second / third, 1, 4) ** _LEVELLING
     slope = np.clip(powers[:, FREQUENCY == 1].mean(axis=1), second, second * growth)
     powers[:, FREQUENCY == 1] = slope[:, None]
     powers[:, 0] = slope * np.sqrt(growth)

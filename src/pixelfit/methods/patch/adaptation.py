@@ -7,7 +7,6 @@ from .recipes import Ensemble, Recipe, flat
 from .schedule import Schedule
 
 _THICK = 2.5  # slices further apart than so many pixels have less in common
-_SOFTENING = 4.0
 
 
 def for_frames(recipe: Recipe) -> Recipe:
@@ -36,17 +35,17 @@ def for_volume(recipe: Recipe, thickness: float, final: float) -> Recipe:
     )
 
 
-def for_uneven_noise(ensemble: Ensemble, margin: float) -> Ensemble:
-    """A sharp threshold needs the noise's exact size; with a margin, a softer one does better."""
-    softness = min(_SOFTENING * (margin - 1), 1)
+def softened(ensemble: Ensemble, softness: float) -> Ensemble:
+    """A sharp threshold needs the noise's exact size; a `softness` of 1 is Wiener's gain."""
+    softness = min(softness, 1)
     if softness <= 0:
         return ensemble
 
-    def softened(response: tuple[float, ...]) -> tuple[float, ...]:
+    def eased(response: tuple[float, ...]) -> tuple[float, ...]:
         steps = len(response) + 1
         return tuple(gain + softness * (i / steps - gain) for i, gain in enumerate(response, 1))
 
-    return tuple(replace(each, response=softened(each.response)) for each in ensemble)
+    return tuple(replace(each, response=eased(each.response)) for each in ensemble)
 
 
 def for_density(ensemble: Ensemble, density: float) -> Ensemble:

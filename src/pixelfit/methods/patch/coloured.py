@@ -7,14 +7,15 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ...observation.noise import Noise
 from ...observation.spectrum import STEPS, total_power
 
 # Denoises (C, Z, Y, X) values, given the variance of their white noise.
 Shrink = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
-_WHITE_SHARE = 0.2  # added to the spectrum, whose finest frequencies may hold nothing
-_FLATTENING = 1.0
-_LOUDER = 0.2
+_WHITE_SHARE = 0.08  # added to the spectrum, whose finest frequencies may hold nothing
+_WHITE_BY_MARGIN = 3.0  # what flat blocks do not show of a camera's noise is its finest part
+_LOUDER = 0.05
 _DEPTH = 2.0
 _SMALLEST = 32  # pixels along a side that is worth halving
 _HALVED_VARIANCE = 0.64  # told at half size, where a group finds fewer patches that are alike
@@ -22,7 +23,7 @@ _HANDOVER = (0.1, 0.7)  # of the halved image's frequencies, from which the full
 
 
 def whitened(
-    shrink: Shrink, values: np.ndarray, variance: np.ndarray, powers: np.ndarray, slices: float
+    shrink: Shrink, values: np.ndarray, variance: np.ndarray, powers: np.ndarray, noise: Noise
 ) -> np.ndarray:
     """Run `shrink` on values whose noise has (C, STEPS + 1, STEPS + 1) relative `powers`.
 
@@ -31,6 +32,7 @@ def whitened(
     """
     from scipy import fft
 
+    slices = noise.spectrum.slices if noise.spectrum else 0.0
     axes = (1, 2, 3) if slices else (2, 3)
 
     def cleaned(cosines: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -40,7 +42,7 @@ def whitened(
     # From 0 for white noise, which needs none of what follows, towards 1.
     depth = np.minimum(_DEPTH * (1 - np.exp(total_power(np.log(powers + 1e-9)))), 1).clip(0)
     depth = depth[:, None, None]
-    powers = (powers**_FLATTENING + _WHITE_SHARE * depth) * (1 + _LOUDER * depth)
+    powers = (powers + (_WHITE_SHARE + _WHITE_BY_MARGIN * min(noise.margin - 1, 0.3)) * depth) * (1 + _LOUDER * depth)
     colouring = _amplitudes(powers, slices, values.shape[1:])
     cosines = fft.dctn(values, axes=axes, norm="ortho") / colouring
     clean = cleaned(cosines, variance)

@@ -9,7 +9,7 @@ from ...observation.sampling import Sampling
 from ...observation.stabilising import stabilised
 from ...runtime.filters import gaussian_blur
 from . import uneven
-from .adaptation import for_uneven_noise
+from .adaptation import softened
 from .channels import Components
 from .coloured import whitened
 from .engine import Guide, iterate
@@ -18,7 +18,9 @@ from .regressions import Shrinkage
 
 # Matching picks patches whose noise is alike, so the components that it ignores show more of it.
 _UNMATCHED_NOISE = 1.41
-_UNMATCHED_UNEVEN = 1.0
+_UNMATCHED_UNEVEN = 3.0
+_SOFTENING = 4.0
+_JOINT = {}
 _FILLED_NOISE = np.float32(0.5)  # of a filled pixel, relative to a measured one
 _FEW_PHOTONS = (0.1, 0.6)  # a pixel: with fewer, the result at half size takes over
 _MOST_HALVINGS = 3
@@ -73,7 +75,10 @@ class Denoiser:
             noise = replace(noise, std=std * np.maximum(self.known, _FILLED_NOISE))
         variance, powers = components.noise(noise)
         variance[components.matched :] *= _UNMATCHED_NOISE * noise.margin**_UNMATCHED_UNEVEN
-        schedules = for_uneven_noise(self.schedules, noise.margin)
+        schedules = softened(self.schedules, _SOFTENING * (noise.margin - 1))
+
+        if _JOINT and len(values) == 3:
+            schedules = tuple(replace(s, **_JOINT) for s in schedules)
 
         def shrink(data: np.ndarray, variance: np.ndarray) -> np.ndarray:
             is_whole = data.shape == values.shape
@@ -90,7 +95,7 @@ class Denoiser:
         if powers is None or (np.ptp(powers) < 0.01 and abs(slices) < 0.01):
             smooth = shrink(data, variance)
         else:
-            smooth = whitened(shrink, data, variance, powers, slices)
+            smooth = whitened(shrink, data, variance, powers, noise)
         return uneven.sparing_quiet_pixels(components.backward(smooth), values, std)
 
 
