@@ -133,7 +133,8 @@ def _with_spectrum(model: NoiseModel, blocks: Blocks, levels: _Levels) -> NoiseM
     variances, spectrum, doubts, margin, patchiness = fit_spectrum(
         coefficients, bins, expected.mean(axis=0), relative
     )
-    margin += _PATCHY_MARGIN * patchiness * blocks.temporal + _FIELD_MARGIN * (field is not None and min(float(np.log(field).std()), 0.5))
+    margin += _PATCHY_MARGIN * patchiness * blocks.temporal
+    margin += 0 if field is None else _FIELD_MARGIN * min(float(np.log(field).std()), 0.5)
     doubt = np.full(model.channels, _LEAST_DOUBT)
     doubt[live] = np.hypot(np.sqrt(doubts) * model.std[live], _LEAST_DOUBT)
     for c, variance in zip(live, variances, strict=True):

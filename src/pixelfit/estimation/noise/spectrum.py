@@ -32,10 +32,9 @@ _SIGNIFICANT = 2.0  # standard errors
 _LEAST_COLOURING = 0.4  # of the white part: less is the likelier to be a fine scene
 _STEEPEST = 2.2  # the power of noise in the second ring over that in the third, without a scene
 _MOST_ORIENTED = 3.0  # the power of noise at one frequency over the median of its ring
-_LEVELLING = 1.0  # the power of the growth from ring to ring that goes on towards frequency 0
 _LEAK = 3e-4  # of the second ring's power, that a block's edges pass on to the last
 # Cameras smooth flat parts most, so their noise is louder at edges than it is measured to be.
-_MARGIN, _MARGIN_BY_STEP = 0.12, 0.5
+_MARGIN, _MARGIN_BY_STEP = 0.15, 0.45
 
 
 class Colouring(NamedTuple):
@@ -69,7 +68,7 @@ def fit_spectrum(
     floor = Floor.of(rings, samples, growth, _unevenness(rings), witnesses)
     # Texture too faint to show in so few blocks may still be there.
     error = np.hypot(floor.error, 0.5 * floor.chance / growth)
-    noise, white = _believed(floor, error, SPREAD**2 / variance)
+    noise, white, belief = _believed(floor, error, SPREAD**2 / variance)
 
     # Within a ring, the floor's own shape counts as far as the floor is coloured noise.
     shape = (tiers[0] + floor.pooled[..., _RING] * (tiers[1] - tiers[0])) / floor.power[..., _RING]
@@ -81,8 +80,12 @@ def fit_spectrum(
     is_white = np.ptp(noise) <= 1e-6 * noise.max() + 1e-20
 
     undecided = np.minimum(np.minimum(floor.power - noise, noise + floor.chance), error).clip(0)
+    # Beside strong white noise, or in a smooth field, what was left is hardly noise.
+    undecided *= max(belief, 0.01) * max(1 - white.mean() / _over_rings(floor.power), 0)
     coloured = 1 - white.mean() / (_over_rings(noise) + 1e-30)
-    margin = 1 + coloured * (_MARGIN * readings.hue.colourful + _MARGIN_BY_STEP * np.clip(step, 0, 0.5))
+    margin = 1 + coloured * (
+        _MARGIN * readings.hue.colourful + _MARGIN_BY_STEP * np.clip(step, 0, 0.5)
+    )
     return Colouring(
         np.square(colours) @ total_power(powers),
         None if is_white else Spectrum.of(colours, powers, slices),
@@ -166,8 +169,10 @@ def _unevenness(rings: np.ndarray) -> float:
     return step * colourfulness(rings[0, :, 0, 1:3].sum(axis=1))
 
 
-def _believed(floor: Floor, error: np.ndarray, scene: float) -> tuple[np.ndarray, np.ndarray]:
-    """The (K, layers, rings) power of the noise, and the white part of it.
+def _believed(
+    floor: Floor, error: np.ndarray, scene: float
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The (K, layers, rings) power of the noise, its white part, and `_levels_off`.
 
     `scene` is the picture's variance over that of the floor.
     """
@@ -175,7 +180,8 @@ def _believed(floor: Floor, error: np.ndarray, scene: float) -> tuple[np.ndarray
     finest = floor.noise[..., -1]
     common = np.median(finest[min(1, len(finest) - 1) :, -1])
     white = common + beyond(finest - common, 2.5 * np.hypot(error[..., -1], 0.04 * common))
-    excess = _excess(floor.noise, white[..., None], error, scene)
+    belief = _levels_off(floor.noise[0, 0] - white[0, 0], white[0, 0], scene)
+    excess = _excess(belief, floor.noise, white[..., None], error)
 
     # What is left to the scene does not end at the last ring, but goes on fading.
     left = floor.power - excess
@@ -187,17 +193,22 @@ def _believed(floor: Floor, error: np.ndarray, scene: float) -> tuple[np.ndarray
     noise = white[..., None] + excess
     # Some noise is weaker in coarse detail: that of a sharpened picture, or of tomography.
     noise -= beyond((noise - floor.power).clip(0), 4 * np.hypot(floor.chance, 0.04 * noise))
-    return noise, np.minimum(white, noise.min(axis=-1))
+    return noise, np.minimum(white, noise.min(axis=-1)), belief
 
 
-def _excess(noise: np.ndarray, white: np.ndarray, error: np.ndarray, scene: float) -> np.ndarray:
-    """What each ring's noise has beyond the white part."""
-    excess = (noise - white).clip(0)
-    # Smooth ground and clouds are as even as noise, but they keep growing towards low frequencies.
-    coarse, finer = np.maximum(excess[0, 0, 1:3], 0.05 * white[0, 0] + 1e-30)
+def _levels_off(excess: np.ndarray, white: float, scene: float) -> float:
+    """From 0 to 1: whether the rings' power levels off towards low frequencies, as noise does.
+
+    Smooth ground and clouds are as even as noise, but they keep growing.
+    """
+    coarse, finer = np.maximum(excess[1:3], 0.05 * white + 1e-30)
     steepness = coarse / finer / (_STEEPEST * max(scene / 10, 1) ** 0.3)
-    belief = np.clip(1 - np.log(steepness) / np.log(1.4), 0, 1)
-    excess = belief * beyond(excess, _SIGNIFICANT * np.hypot(error, 0.04 * white))
+    return float(np.clip(1 - np.log(steepness) / np.log(1.4), 0, 1))
+
+
+def _excess(belief: float, noise: np.ndarray, white: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """What each ring's noise has beyond the white part."""
+    excess = belief * beyond((noise - white).clip(0), _SIGNIFICANT * np.hypot(error, 0.04 * white))
     if excess.shape[1] == 2:
         # What is the same in both slices is the likelier to be the scene.
         shared = (excess[:, 0] - excess[:, 1]).clip(0)
@@ -214,7 +225,7 @@ def _spectral_powers(powers: np.ndarray) -> np.ndarray:
     # The scene's shading hides the noise in a block's mean and slope, so those follow on.
     powers = powers + 1e-30
     second, third = (powers[:, _MEMBERS[ring]].mean(axis=1) for ring in (1, 2))
-    growth = np.clip(second / third, 1, 4) ** _LEVELLING
+    growth = np.clip(second / third, 1, 4)
     slope = np.clip(powers[:, FREQUENCY == 1].mean(axis=1), second, second * growth)
     powers[:, FREQUENCY == 1] = slope[:, None]
     powers[:, 0] = slope * np.sqrt(growth)

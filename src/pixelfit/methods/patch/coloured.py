@@ -19,7 +19,7 @@ _LOUDER = 0.05
 _DEPTH = 2.0
 _SMALLEST = 32  # pixels along a side that is worth halving
 _HALVED_VARIANCE = 0.64  # told at half size, where a group finds fewer patches that are alike
-_HANDOVER = (0.1, 0.7)  # of the halved image's frequencies, from which the full one takes over
+_HANDOVER = (0.0, 0.5)  # of the halved image's frequencies, from which the full one takes over
 
 
 def whitened(
@@ -42,7 +42,9 @@ def whitened(
     # From 0 for white noise, which needs none of what follows, towards 1.
     depth = np.minimum(_DEPTH * (1 - np.exp(total_power(np.log(powers + 1e-9)))), 1).clip(0)
     depth = depth[:, None, None]
-    powers = (powers + (_WHITE_SHARE + _WHITE_BY_MARGIN * min(noise.margin - 1, 0.3)) * depth) * (1 + _LOUDER * depth)
+    powers = (powers + (_WHITE_SHARE + _WHITE_BY_MARGIN * min(noise.margin - 1, 0.3)) * depth) * (
+        1 + _LOUDER * depth
+    )
     colouring = _amplitudes(powers, slices, values.shape[1:])
     cosines = fft.dctn(values, axes=axes, norm="ortho") / colouring
     clean = cleaned(cosines, variance)

@@ -18,9 +18,8 @@ from .regressions import Shrinkage
 
 # Matching picks patches whose noise is alike, so the components that it ignores show more of it.
 _UNMATCHED_NOISE = 1.41
-_UNMATCHED_UNEVEN = 3.0
-_SOFTENING = 4.0
-_JOINT = {}
+_UNMATCHED_BY_MARGIN = 3.0  # a power: cameras smooth colour most
+_SOFTENING = 8.0  # of the threshold, for each unit by which the noise's margin exceeds 1
 _FILLED_NOISE = np.float32(0.5)  # of a filled pixel, relative to a measured one
 _FEW_PHOTONS = (0.1, 0.6)  # a pixel: with fewer, the result at half size takes over
 _MOST_HALVINGS = 3
@@ -74,11 +73,8 @@ class Denoiser:
         if self.known is not None:
             noise = replace(noise, std=std * np.maximum(self.known, _FILLED_NOISE))
         variance, powers = components.noise(noise)
-        variance[components.matched :] *= _UNMATCHED_NOISE * noise.margin**_UNMATCHED_UNEVEN
+        variance[components.matched :] *= _UNMATCHED_NOISE * noise.margin**_UNMATCHED_BY_MARGIN
         schedules = softened(self.schedules, _SOFTENING * (noise.margin - 1))
-
-        if _JOINT and len(values) == 3:
-            schedules = tuple(replace(s, **_JOINT) for s in schedules)
 
         def shrink(data: np.ndarray, variance: np.ndarray) -> np.ndarray:
             is_whole = data.shape == values.shape
