@@ -54,7 +54,7 @@ class Observer:
     def fit(
         cls, plan: Plan, samples: Sequence[Source], glimpses: Sequence[Source] = ()
     ) -> "Observer":
-        units = Units.of(samples)
+        units = Units.of([*samples, *glimpses])
         blank = cls(plan, units, None, tracks=_track_limits(units, samples) if plan.robust else 0)
         gain, offset = 1 / units.scale.ravel(), -(units.offset / units.scale).ravel()
         if isinstance(plan.noise, NoiseModel):

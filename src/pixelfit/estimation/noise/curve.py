@@ -68,10 +68,10 @@ def _evidence(variances: np.ndarray, bins: Bins, power: np.ndarray) -> np.ndarra
 
 
 def _odds_of(changes: np.ndarray, link: np.ndarray, freedom: float) -> np.ndarray:
-    """Of a change in log variance to the next bin: none, the full rise, or any within reach."""
+    """Of a change in log variance to the next bin: none, that of photons, or up to speckle's."""
     rise, fall, widest = link
     misses = np.abs(
-        [changes - changes.clip(*ends) for ends in ((0, 0), (rise, rise), (fall, rise))]
+        [changes - changes.clip(*ends) for ends in ((0, 0), (rise, rise), (fall, 2 * rise))]
     )
     odds = np.exp(-misses / (np.array([freedom, 1.5])[:, None, None] * widest + _STEP / 2))
     usual, rare = (odds / (odds.sum(axis=-1, keepdims=True) + 1e-9)).sum(axis=1)
@@ -91,7 +91,8 @@ def _simplest(signals: np.ndarray, variances: np.ndarray, errors: np.ndarray, st
         misses = (variances - line) / errors
         suspect = misses.clip(0) * np.clip(2.5 - variances / line.clip(LEAST), 0, 1)
         # Only brighter bins that are back on the line show that a bin strays from it.
-        suspect *= np.clip(2 - np.minimum.accumulate(misses[::-1])[::-1], 0, 1)
+        on_line = np.clip(2 - misses, 0, 1) * np.minimum(0.1 * variances / errors, 1) ** 2
+        suspect *= np.clip(np.cumsum(on_line[::-1])[::-1] - on_line - 0.5, 0, 1)
         suspect[np.argsort(suspect)[: len(suspect) - strays]] = 0
         weights = (1 + np.square(suspect / 1.5)) ** -2 / errors**2
     misfit = np.sqrt(np.mean(np.square(variances - line) * weights))

@@ -14,15 +14,15 @@ from .blocks import FREQUENCY, Blocks
 from .counts import counting_curve
 from .curve import fit_curve
 from .field import field_at, fit_field
-from .floor import LEAST, colourfulness
+from .floor import LEAST, Signs, colourfulness
 from .jpeg import with_jpeg_damage
-from .readings import Bins, Hue, Readings
+from .readings import Bins, Readings
 from .spectrum import fit_spectrum
 from .stripes import stripe_sizes
 
+_SLOPES = (1.6, 2.6)  # their power over that of the next frequencies: in noise, and in any scene
 _GREY = 0.003  # a picture whose second colour has less of the first's variance is grey
-# The floor of uneven noise lies below its mean, and a field is smoother than the truth.
-_PATCHY_MARGIN, _FIELD_MARGIN = 3.0, 0.2
+_FIELD_MARGIN = 0.2  # a field is smoother than the truth
 _LEAST_DOUBT = 1e-3 * SPREAD  # an estimate never means "exact"
 
 
@@ -95,9 +95,9 @@ def _in_bands(windows: Sequence[Observation], places: Sequence[Place]) -> NoiseM
 
 def _levels(blocks: Blocks) -> _Levels:
     """Each channel's curve and the field that they share, fitted in turn."""
-    power, hue = np.square(_own_parts(blocks)), _hue(blocks)
+    power, signs = np.square(_own_parts(blocks)), _signs(blocks)
     readings = {
-        c: Readings.of(means[usable], power[c].compress(usable, -1), blocks.overlap, hue)
+        c: Readings.of(means[usable], power[c].compress(usable, -1), blocks.overlap, signs)
         for c, (means, usable) in enumerate(zip(blocks.means, blocks.usable, strict=True))
         if usable.any()
     }
@@ -130,10 +130,9 @@ def _with_spectrum(model: NoiseModel, blocks: Blocks, levels: _Levels) -> NoiseM
     coefficients = blocks.coefficients[live].compress(shared, axis=-1)
     coefficients /= np.sqrt(expected[:, None, None], dtype=np.float32)
     bins = Bins.of(relative, expected.mean())
-    variances, spectrum, doubts, margin, patchiness = fit_spectrum(
-        coefficients, bins, expected.mean(axis=0), relative
+    variances, spectrum, doubts, margin = fit_spectrum(
+        coefficients, bins, expected.mean(axis=0), relative, blocks.temporal
     )
-    margin += _PATCHY_MARGIN * patchiness * blocks.temporal
     margin += 0 if field is None else _FIELD_MARGIN * min(float(np.log(field).std()), 0.5)
     doubt = np.full(model.channels, _LEAST_DOUBT)
     doubt[live] = np.hypot(np.sqrt(doubts) * model.std[live], _LEAST_DOUBT)
@@ -157,14 +156,22 @@ def _covariance(detail: np.ndarray) -> np.ndarray:
     return (rows @ rows.T).astype(float)
 
 
-def _hue(blocks: Blocks) -> Hue:
-    if len(blocks.means) == 1 or not (detail := _detail(blocks, 5)).size:
-        return Hue()
+def _signs(blocks: Blocks) -> Signs:
+    detail = _detail(blocks, 5)
+    if not (detail.size and blocks.whole):
+        return Signs()
     energy = np.square(detail).sum(axis=(0, 1))
-    flat = detail.compress(energy <= np.median(energy), axis=-1)
+    is_flat = energy <= np.median(energy)
+    flat = detail.compress(is_flat, axis=-1)
+    slopes = blocks.coefficients[:, 0, FREQUENCY == 1].compress(blocks.usable.all(axis=0), axis=-1)
+    next_finer = flat[:, FREQUENCY[(FREQUENCY > 1) & (FREQUENCY <= 5)] == 2]
+    steepness = np.square(slopes[..., is_flat]).mean() / (np.square(next_finer).mean() + LEAST)
+    level = float(np.interp(steepness, _SLOPES, (1, 0)))
+    if len(flat) == 1:
+        return Signs(level=level)
     colourful = colourfulness(np.linalg.eigvalsh(_covariance(flat))[::-1])
     *_, second, first = np.linalg.eigvalsh(np.cov(blocks.means, ddof=0))
-    return Hue(colourful, (1 - colourful) * min(second / (_GREY * first + LEAST), 1))
+    return Signs(colourful, (1 - colourful) * min(second / (_GREY * first + LEAST), 1), level)
 
 
 def _own_parts(blocks: Blocks) -> np.ndarray:

@@ -8,6 +8,7 @@ the other measures them, so that choosing flat blocks does not lower the estimat
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +24,7 @@ _SIGNIFICANT = 1.5  # standard errors
 _UNEVEN, CAMERA_UNEVEN = 0.08, 0.25
 _PLAIN_FALL, _PLAIN_LOSS = 2.0, 0.7
 _FAINT = 0.1 * SPREAD
-_GROWTH_LOUD, _GROWTH_FAINT = 0.3, 2.2
+_GROWTH_LOUD, _GROWTH_FAINT, _GROWTH_LEVEL = 0.3, 2.2, 2.0
 
 
 def standing_out(value: np.ndarray | float, error: np.ndarray | float) -> np.ndarray:
@@ -55,15 +56,23 @@ def step_error(samples: np.ndarray) -> np.ndarray:
     return np.sqrt(2 / samples * (1 / _FLAT + 1 / _NEXT))
 
 
-def texture_growth(variance: np.ndarray, plain: float) -> np.ndarray:
-    """Texture's step from the flat tier to the next, as a share of what the flat one holds.
+class Signs(NamedTuple):
+    """What the flatter half of all blocks says of the floor. Each is from 0 to 1."""
 
-    Texture spans the range from the floor to the picture's own contrast: it must grow fast from a
-    floor whose `variance` is faint, and cannot from one that is loud. A `plain` floor, of one
-    colour in a picture of many, is the likelier to be texture.
-    """
-    faintness = 1 / (1 + (variance / _FAINT**2) ** (1.5 + _PLAIN_FALL * plain))
-    return _GROWTH_LOUD * (1 - _PLAIN_LOSS * plain) + _GROWTH_FAINT * faintness
+    colourful: float = 0  # it varies in every colour, as a camera's noise does
+    plain: float = 0  # it varies in one only, as textures do, though the picture has more
+    level: float = 0  # its power does not grow towards the lowest frequencies, as a scene's does
+
+    def texture_growth(self, variance: np.ndarray) -> np.ndarray:
+        """Texture's step from the flat tier to the next, as a share of what the flat one holds.
+
+        Texture spans the range from the floor to the picture's own contrast: it must grow fast from
+        a floor whose `variance` is faint, and cannot from one that is loud. Nor can it be much of a
+        loud floor that is `level`.
+        """
+        faintness = 1 / (1 + (variance / _FAINT**2) ** (1.5 + _PLAIN_FALL * self.plain))
+        loud = _GROWTH_LOUD * (1 - _PLAIN_LOSS * self.plain)
+        return loud + _GROWTH_FAINT * faintness + _GROWTH_LEVEL * self.level * (1 - faintness)
 
 
 def colourfulness(powers: np.ndarray) -> float:

@@ -1,23 +1,15 @@
 """Two numbers for each block, of its noise and of its texture; and their floor by brightness."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from .blocks import FREQUENCY
-from .floor import CAMERA_UNEVEN, HALVES, LEAST, Floor, step_error, texture_growth, tier_weights
+from .floor import CAMERA_UNEVEN, HALVES, LEAST, Floor, Signs, step_error, tier_weights
 
 _MOST_BINS = 12
 _BLOCKS_A_BIN = 50
 _LEAST_FADING = 0.05  # of texture, from the frequencies of `activity` to those of `level`
-
-
-class Hue(NamedTuple):
-    """What the colours of the flatter blocks say. Both are from 0 to 1."""
-
-    colourful: float = 0  # they vary in every colour, as a camera's noise does
-    plain: float = 0  # they vary in one only, though the picture has more
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +22,10 @@ class Readings:
     overlap: float  # as in `Blocks`
     samples: float  # the independent ones that each block adds to `level`
     colouring: float  # from 0 if flat blocks are white, towards 1
-    hue: Hue
+    signs: Signs
 
     @classmethod
-    def of(cls, means: np.ndarray, power: np.ndarray, overlap: float, hue: Hue) -> "Readings":
+    def of(cls, means: np.ndarray, power: np.ndarray, overlap: float, signs: Signs) -> "Readings":
         """From the blocks' (layers, 64, N) squared coefficients."""
         detail = FREQUENCY > 1
         order = np.argsort(detail.astype(np.float32) @ power.sum(axis=0), kind="stable")
@@ -51,7 +43,7 @@ class Readings:
             return np.tensordot(weights.astype(np.float32), power, 2).astype(float)
 
         level, activity = averaged(for_level), averaged(for_activity)
-        return cls(means, level, activity, overlap, samples, colouring, hue)
+        return cls(means, level, activity, overlap, samples, colouring, signs)
 
     @classmethod
     def pooled(cls, channels: list["Readings"]) -> "Readings":
@@ -60,7 +52,11 @@ class Readings:
             np.mean([getattr(each, name) for each in channels], axis=0)
             for name in ("means", "level", "activity")
         )
-        return replace(channels[0], means=means, level=level, activity=activity)
+        # Noise of many colours is measured in each of them.
+        samples = channels[0].samples * (
+            1 + min(len(channels) - 1, 3) * channels[0].signs.colourful
+        )
+        return replace(channels[0], samples=samples, means=means, level=level, activity=activity)
 
     def part(self, chosen: np.ndarray) -> "Readings":
         level, activity = self.level.compress(chosen, 1), self.activity.compress(chosen, 1)
@@ -106,8 +102,10 @@ class Bins:
         ratios = np.exp(alike @ (samples * steps) / witnesses)
         level = level.sum(axis=0) / (1 + ratios) * np.array([np.ones(len(ratios)), ratios])
 
-        growth = texture_growth(unit * activity[0], readings.hue.plain)
-        floor = Floor.of(level, samples, growth, CAMERA_UNEVEN * readings.hue.colourful, witnesses)
+        growth = readings.signs.texture_growth(unit * activity[0])
+        floor = Floor.of(
+            level, samples, growth, CAMERA_UNEVEN * readings.signs.colourful, witnesses
+        )
         return cls(members, tiers, signals, floor, activity[0], rises)
 
     @property

@@ -18,7 +18,6 @@ from .floor import (
     beyond,
     colourfulness,
     standing_out,
-    texture_growth,
     tier_weights,
 )
 from .readings import Bins, Readings
@@ -29,12 +28,14 @@ _MEMBERS = (np.arange(6)[:, None] == _RING) & (FREQUENCY > 0)
 _SIZES = _MEMBERS.sum(axis=1)
 _BODY = slice(1, 5)  # the rings between those two
 _SIGNIFICANT = 2.0  # standard errors
-_LEAST_COLOURING = 0.4  # of the white part: less is the likelier to be a fine scene
+# Of the white part. Less than this is the likelier to be a fine scene, the more so if it is steep.
+_LEAST_COLOURING = (0.15, 0.45)
 _STEEPEST = 2.2  # the power of noise in the second ring over that in the third, without a scene
 _MOST_ORIENTED = 3.0  # the power of noise at one frequency over the median of its ring
 _LEAK = 3e-4  # of the second ring's power, that a block's edges pass on to the last
 # Cameras smooth flat parts most, so their noise is louder at edges than it is measured to be.
 _MARGIN, _MARGIN_BY_STEP = 0.15, 0.45
+_PATCHY_MARGIN = 3.0
 
 
 class Colouring(NamedTuple):
@@ -44,11 +45,10 @@ class Colouring(NamedTuple):
     spectrum: Spectrum | None
     doubts: np.ndarray  # (C,): the variance that might be noise or texture
     margin: float
-    patchiness: float
 
 
 def fit_spectrum(
-    coefficients: np.ndarray, bins: Bins, variances: np.ndarray, readings: Readings
+    coefficients: np.ndarray, bins: Bins, variances: np.ndarray, readings: Readings, temporal: bool
 ) -> Colouring:
     """From (C, layers, 64, N) coefficients, each divided by the noise that its curve expects.
 
@@ -58,13 +58,18 @@ def fit_spectrum(
     shares = _trust(bins, loudness / variances.mean())
     colours, tiers = _tier_powers(coefficients, bins, shares / bins.floor.power)
     rings = tiers @ _MEMBERS.T / _SIZES + 1e-30
+    patchiness = 0.0
+    if temporal and rings.shape[2] == 2:
+        patchiness, lingering = _codec_traces(rings)
+        for powers in (tiers, rings):
+            powers[:, :, 0] += (1 - lingering) * (powers[:, :, 1] - powers[:, :, 0])
     variance = shares @ loudness * _over_rings(rings[0])
-    growth = texture_growth(variance, readings.hue.plain)
+    growth = readings.signs.texture_growth(variance)
     samples = _SIZES / (readings.overlap * np.sum(shares**2 / bins.sizes))
     # A plain floor is one texture, if any, so all its rings bear witness to one step.
     step = np.average(rings[1, 0, 0, _BODY] / rings[0, 0, 0, _BODY], weights=_SIZES[_BODY]) - 1
-    rings[1, 0] += readings.hue.plain * ((1 + step) * rings[0, 0] - rings[1, 0]).clip(0)
-    witnesses = samples + readings.hue.plain * samples[_BODY].sum()
+    rings[1, 0] += readings.signs.plain * ((1 + step) * rings[0, 0] - rings[1, 0]).clip(0)
+    witnesses = samples + readings.signs.plain * samples[_BODY].sum()
     floor = Floor.of(rings, samples, growth, _unevenness(rings), witnesses)
     # Texture too faint to show in so few blocks may still be there.
     error = np.hypot(floor.error, 0.5 * floor.chance / growth)
@@ -83,27 +88,27 @@ def fit_spectrum(
     # Beside strong white noise, or in a smooth field, what was left is hardly noise.
     undecided *= max(belief, 0.01) * max(1 - white.mean() / _over_rings(floor.power), 0)
     coloured = 1 - white.mean() / (_over_rings(noise) + 1e-30)
-    margin = 1 + coloured * (
-        _MARGIN * readings.hue.colourful + _MARGIN_BY_STEP * np.clip(step, 0, 0.5)
-    )
+    margin = 1 + _MARGIN * coloured * readings.signs.colourful + _PATCHY_MARGIN * patchiness
+    margin += _MARGIN_BY_STEP * coloured * np.clip(step, 0, 0.5 + readings.signs.level)
     return Colouring(
         np.square(colours) @ total_power(powers),
         None if is_white else Spectrum.of(colours, powers, slices),
         np.square(colours) @ list(map(_over_rings, undecided)),
         float(margin if noise.any() else 1),
-        _patchiness(rings) if len(layers) == 2 else 0.0,
     )
 
 
-def _patchiness(rings: np.ndarray) -> float:
-    """How unequal the finest differences between slices are, as far as those are white.
+def _codec_traces(rings: np.ndarray) -> tuple[float, float]:
+    """How patchy the frames' noise is, and from 0 to 1 whether it lingers from frame to frame.
 
-    A video codec keeps the noise of some blocks and drops that of others. Moving detail is unequal
-    too, but is far from white.
+    What frames share is the scene, unless a codec has been at work. That keeps fresh noise in some
+    blocks, and repeats that of others. Moving detail is patchy too, but is far from white.
     """
     flat, following = rings[:, 0, 1]
-    step = following[4:].sum() / flat[4:].sum() - 1
-    return float(np.clip(step - 0.1, 0, 0.4) * np.clip(2 * flat[4] / flat[2] - 0.4, 0, 1))
+    step = np.clip(following[4:].sum() / flat[4:].sum() - 1.1, 0, 0.4)
+    repeated = 1 - flat[4:].sum() / (0.005 * rings[0, 0, 0, 4:].sum())
+    whiteness = np.clip(2 * flat[4] / flat[2] - 0.4, 0, 1)
+    return float(step * whiteness), float(max(step / 0.4, repeated))
 
 
 def _over_rings(powers: np.ndarray) -> float:
@@ -172,19 +177,26 @@ def _unevenness(rings: np.ndarray) -> float:
 def _believed(
     floor: Floor, error: np.ndarray, scene: float
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """The (K, layers, rings) power of the noise, its white part, and `_levels_off`.
+    """The (K, layers, rings) power of the noise, its white part, and the belief in the rest.
 
     `scene` is the picture's variance over that of the floor.
     """
     # Colours and layers have the same noise, as a rule; the weakest hold the least of the scene.
-    finest = floor.noise[..., -1]
+    measured, error = _among_many(floor.noise, error)
+    finest = measured[..., -1]
     common = np.median(finest[min(1, len(finest) - 1) :, -1])
     white = common + beyond(finest - common, 2.5 * np.hypot(error[..., -1], 0.04 * common))
-    belief = _levels_off(floor.noise[0, 0] - white[0, 0], white[0, 0], scene)
-    excess = _excess(belief, floor.noise, white[..., None], error)
+    coarse, finer = np.maximum(measured[0, 0, 1:3] - white[0, 0], 0.05 * white[0, 0] + 1e-30)
+    # Smooth ground and clouds are as even as noise, but they keep growing towards low frequencies.
+    steepest = _STEEPEST * max(scene / 10, 1) ** 0.3
+    belief = float(np.clip(1 - np.log(coarse / finer / steepest) / np.log(1.4), 0, 1))
+    excess = belief * _excess(measured, error, white[..., None])
+    least = np.interp(coarse / finer, (1.2, 2), _LEAST_COLOURING)
+    excess *= standing_out(_over_rings(excess), least * white.mean())
 
     # What is left to the scene does not end at the last ring, but goes on fading.
-    left = floor.power - excess
+    power = _among_many(floor.power, error)[0]
+    left = power - excess
     falls = beyond((left[..., 3:5] - left[..., 4:]).clip(0), 2 * floor.chance[..., 3:5])
     fading = np.minimum(falls[..., 1] / (falls[..., 0] + 1e-30), 0.5)
     faded = falls[..., 1] * fading / (1 - fading) + _LEAK * left[..., 1]
@@ -192,29 +204,26 @@ def _believed(
     white = np.minimum(white, ceiling if np.ptp(white) else ceiling.max())
     noise = white[..., None] + excess
     # Some noise is weaker in coarse detail: that of a sharpened picture, or of tomography.
-    noise -= beyond((noise - floor.power).clip(0), 4 * np.hypot(floor.chance, 0.04 * noise))
+    noise -= beyond((noise - power).clip(0), 4 * np.hypot(floor.chance, 0.04 * noise))
     return noise, np.minimum(white, noise.min(axis=-1)), belief
 
 
-def _levels_off(excess: np.ndarray, white: float, scene: float) -> float:
-    """From 0 to 1: whether the rings' power levels off towards low frequencies, as noise does.
-
-    Smooth ground and clouds are as even as noise, but they keep growing.
-    """
-    coarse, finer = np.maximum(excess[1:3], 0.05 * white + 1e-30)
-    steepness = coarse / finer / (_STEEPEST * max(scene / 10, 1) ** 0.3)
-    return float(np.clip(1 - np.log(steepness) / np.log(1.4), 0, 1))
+def _among_many(noise: np.ndarray, error: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of many colours, the few that stand out are the scene, and all the rest measure the noise."""
+    if (weight := min((len(noise) - 4) / 4, 1)) <= 0:
+        return noise, error
+    common, joint = np.median(noise, axis=0), np.median(error, axis=0) * np.sqrt(2 / len(noise))
+    return noise + weight * (common - noise), error + weight * (joint - error)
 
 
-def _excess(belief: float, noise: np.ndarray, white: np.ndarray, error: np.ndarray) -> np.ndarray:
+def _excess(noise: np.ndarray, error: np.ndarray, white: np.ndarray) -> np.ndarray:
     """What each ring's noise has beyond the white part."""
-    excess = belief * beyond((noise - white).clip(0), _SIGNIFICANT * np.hypot(error, 0.04 * white))
+    excess = beyond((noise - white).clip(0), _SIGNIFICANT * np.hypot(error, 0.04 * white))
     if excess.shape[1] == 2:
         # What is the same in both slices is the likelier to be the scene.
         shared = (excess[:, 0] - excess[:, 1]).clip(0)
         excess[:, 0] = excess[:, 1] + beyond(shared, 3 * error[:, 0])
     excess[..., -1] = 0
-    excess *= standing_out(_over_rings(excess), _LEAST_COLOURING * white.mean())
     # Where texture hides a ring, that has at least the noise of the next finer one.
     excess[..., 1:] = np.maximum.accumulate(excess[..., :0:-1], axis=-1)[..., ::-1]
     return excess
