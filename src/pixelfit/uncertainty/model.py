@@ -7,6 +7,7 @@ import numpy as np
 
 from ..observation.blur import Blur
 from ..observation.model import SPREAD, Observation
+from ..observation.noise import Noise
 from ..runtime.threads import parallel_map
 from .clues import WIDE, Evidence, local_mean
 from .correlation import Correlation, Lesson
@@ -15,6 +16,7 @@ from .rehearsal import Rehearsal, Restore, rehearse, rehearse_densely
 from .smoothness import share_of_rehearsed
 
 _MOST_PIXELS = 640 * 640
+_BLOTCHES, _MOST_UNEVEN = 1.3, 0.4
 _HANDOVER = 0.03  # the local share of known pixels about 6 pixels into a hole
 _LOST_BY_HALVING = 0.19  # variance over squared slope; exact for white noise
 _UNRELATED = 2 * SPREAD**2  # the error of any pixel as a guess at any other
@@ -40,17 +42,19 @@ class ErrorModel:
     ) -> np.ndarray:
         """`coarse_std` is this model's result for the half-size fill of wide holes, enlarged."""
         variance = np.zeros_like(estimate)
+        if observation.is_direct:
+            variance += _of_estimated_noise(observation.noise)
         if observation.is_exact and observation.known is None:
-            return variance
+            return np.sqrt(variance)
         around = Evidence(observation, estimate)
         if not observation.is_exact:
-            variance = self.measured.variance(around.of_measured())
+            doubted, variance = variance, self.measured.variance(around.of_measured())
             if observation.is_direct:
                 variance = np.maximum(variance, around.at_spots) * (around.noise > 0)
             else:
                 variance += self.share * around.grain + _of_estimated_blur(observation, estimate)
                 variance *= self.share
-            variance += np.minimum(around.unrehearsed, _UNRELATED)
+            variance += doubted + np.minimum(around.unrehearsed, _UNRELATED)
         if observation.known is not None:
             inside = self.gaps.variance(around.of_gaps(self.typical_slope))
             if coarse_std is not None:
@@ -60,6 +64,14 @@ class ErrorModel:
                 inside += (deep - inside) / (1 + np.square(support / _HANDOVER))
             variance = np.where(around.known, variance, np.maximum(variance, inside))
         return np.sqrt(variance)
+
+
+def _of_estimated_noise(noise: Noise) -> np.ndarray | float:
+    """What may be noise though it was left, and the blotches that come with uneven noise."""
+    if noise.doubt is None:
+        return 0.0
+    uneven = min(noise.margin - 1, _MOST_UNEVEN) / noise.margin
+    return np.square(noise.doubt) + np.square(_BLOTCHES * uneven) * noise.variance
 
 
 def _of_estimated_blur(observation: Observation, estimate: np.ndarray) -> np.ndarray | float:

@@ -20,7 +20,8 @@ from .readings import Bins, Readings
 from .spectrum import fit_spectrum
 from .stripes import stripe_sizes
 
-_SLOPES = (1.6, 2.6)  # their power over that of the next frequencies: in noise, and in any scene
+_SLOPES = (1.45, 1.85)  # their power over that of the next frequencies: in noise, and in any scene
+_RISES = (1.1, 1.5)  # the power of the brighter blocks over that of the darker
 _GREY = 0.003  # a picture whose second colour has less of the first's variance is grey
 _FIELD_MARGIN = 0.2  # a field is smoother than the truth
 _LEAST_DOUBT = 1e-3 * SPREAD  # an estimate never means "exact"
@@ -112,7 +113,8 @@ def _levels(blocks: Blocks) -> _Levels:
             return _Levels(curves, None, live, shared, None)
         parts = ((readings[c].part(shared[blocks.usable[c]]), curves[c]) for c in live.tolist())
         relative = Readings.pooled([part.over(curve(part.means)) for part, curve in parts])
-        if last or (found := fit_field(relative, blocks.places[:, shared])) is None:
+        found = fit_field(relative, blocks.places[:, shared]) if blocks.whole and not last else None
+        if found is None:
             break
         field, factor = found, field_at(found, blocks.places)
     return _Levels(curves, field, live, shared, relative.over(factor[shared]))
@@ -163,15 +165,24 @@ def _signs(blocks: Blocks) -> Signs:
     energy = np.square(detail).sum(axis=(0, 1))
     is_flat = energy <= np.median(energy)
     flat = detail.compress(is_flat, axis=-1)
-    slopes = blocks.coefficients[:, 0, FREQUENCY == 1].compress(blocks.usable.all(axis=0), axis=-1)
-    next_finer = flat[:, FREQUENCY[(FREQUENCY > 1) & (FREQUENCY <= 5)] == 2]
-    steepness = np.square(slopes[..., is_flat]).mean() / (np.square(next_finer).mean() + LEAST)
-    level = float(np.interp(steepness, _SLOPES, (1, 0)))
+    usable = blocks.usable.all(axis=0)
+    slopes, following = (
+        np.square(blocks.coefficients[:, 0, k == FREQUENCY].compress(usable, -1)).mean(axis=(0, 1))
+        for k in (1, 2)
+    )
+    steepness = np.median(slopes / (following + LEAST))
+    brightness = blocks.means[:, usable].mean(axis=0)
+    halves = (brightness > np.median(brightness), brightness <= np.median(brightness))
+    bright, dark = (np.median(energy[half]) + LEAST if half.any() else LEAST for half in halves)
+    speckled = float(
+        np.interp(steepness, _SLOPES, (1, 0)) * np.interp(bright / dark, _RISES, (0, 1))
+    )
     if len(flat) == 1:
-        return Signs(level=level)
+        return Signs(speckled=speckled)
     colourful = colourfulness(np.linalg.eigvalsh(_covariance(flat))[::-1])
     *_, second, first = np.linalg.eigvalsh(np.cov(blocks.means, ddof=0))
-    return Signs(colourful, (1 - colourful) * min(second / (_GREY * first + LEAST), 1), level)
+    plain = (1 - colourful) * min(second / (_GREY * first + LEAST), 1)
+    return Signs(colourful, plain, speckled * (1 - plain) ** 2)
 
 
 def _own_parts(blocks: Blocks) -> np.ndarray:

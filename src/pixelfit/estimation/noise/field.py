@@ -11,7 +11,7 @@ from .floor import standing_out
 from .readings import Readings
 
 _CELLS = 16  # along each side of the frame
-_SIGNIFICANT = 2.2  # standard errors, in the mean over the frame
+_SIGNIFICANT = 1.5  # standard errors, in the mean over the frame
 # The errors in the log field that signs of texture bring: coarser detail, and unequal blocks.
 _BY_COARSENESS, _BY_SCATTER = 1.5, 6.0
 _LARGEST_TILT = 0.06

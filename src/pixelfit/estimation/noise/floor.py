@@ -7,7 +7,7 @@ Stationary noise makes a block's even and odd frequencies independent. One half 
 the other measures them, so that choosing flat blocks does not lower the estimate.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +24,7 @@ _SIGNIFICANT = 1.5  # standard errors
 _UNEVEN, CAMERA_UNEVEN = 0.08, 0.25
 _PLAIN_FALL, _PLAIN_LOSS = 2.0, 0.7
 _FAINT = 0.1 * SPREAD
-_GROWTH_LOUD, _GROWTH_FAINT, _GROWTH_LEVEL = 0.3, 2.2, 2.0
+_GROWTH_LOUD, _GROWTH_FAINT, _GROWTH_SPECKLED = 0.3, 2.2, 6.0
 
 
 def standing_out(value: np.ndarray | float, error: np.ndarray | float) -> np.ndarray:
@@ -61,18 +61,18 @@ class Signs(NamedTuple):
 
     colourful: float = 0  # it varies in every colour, as a camera's noise does
     plain: float = 0  # it varies in one only, as textures do, though the picture has more
-    level: float = 0  # its power does not grow towards the lowest frequencies, as a scene's does
+    speckled: float = 0  # it grows with the signal, and not towards the lowest frequencies
 
     def texture_growth(self, variance: np.ndarray) -> np.ndarray:
         """Texture's step from the flat tier to the next, as a share of what the flat one holds.
 
         Texture spans the range from the floor to the picture's own contrast: it must grow fast from
         a floor whose `variance` is faint, and cannot from one that is loud. Nor can it be much of a
-        loud floor that is `level`.
+        loud floor that is `speckled`.
         """
         faintness = 1 / (1 + (variance / _FAINT**2) ** (1.5 + _PLAIN_FALL * self.plain))
         loud = _GROWTH_LOUD * (1 - _PLAIN_LOSS * self.plain)
-        return loud + _GROWTH_FAINT * faintness + _GROWTH_LEVEL * self.level * (1 - faintness)
+        return loud + _GROWTH_FAINT * faintness + _GROWTH_SPECKLED * self.speckled * (1 - faintness)
 
 
 def colourfulness(powers: np.ndarray) -> float:
@@ -108,6 +108,9 @@ class Floor:
         power = flat + pooled * step
         chance = power * np.sqrt(2 / samples * ((1 - pooled) ** 2 / _FLAT + pooled**2 / _NEXT))
         return cls(power, np.minimum(real * step / growth, power), chance, pooled)
+
+    def at_least(self, noise: np.ndarray) -> "Floor":
+        return replace(self, texture=np.minimum(self.texture, (self.power - noise).clip(0)))
 
     @property
     def noise(self) -> np.ndarray:

@@ -106,6 +106,9 @@ class Bins:
         floor = Floor.of(
             level, samples, growth, CAMERA_UNEVEN * readings.signs.colourful, witnesses
         )
+        # Texture fades towards fine detail, so a white floor holds little, however uneven it is.
+        fades = 8 * readings.colouring + 2 * (activity[0] / level[0] - 1).clip(0)
+        floor = floor.at_least((1 - fades) * floor.power)
         return cls(members, tiers, signals, floor, activity[0], rises)
 
     @property

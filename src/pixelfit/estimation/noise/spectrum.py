@@ -71,6 +71,9 @@ def fit_spectrum(
     rings[1, 0] += readings.signs.plain * ((1 + step) * rings[0, 0] - rings[1, 0]).clip(0)
     witnesses = samples + readings.signs.plain * samples[_BODY].sum()
     floor = Floor.of(rings, samples, growth, _unevenness(rings), witnesses)
+    # Texture fades towards fine detail. A floor that does not is white noise, however uneven.
+    white = floor.power[..., 5:] - 2 * (floor.power[..., 3:4] - floor.power[..., 5:]).clip(0)
+    floor = floor.at_least(white)
     # Texture too faint to show in so few blocks may still be there.
     error = np.hypot(floor.error, 0.5 * floor.chance / growth)
     noise, white, belief = _believed(floor, error, SPREAD**2 / variance)
@@ -87,9 +90,12 @@ def fit_spectrum(
     undecided = np.minimum(np.minimum(floor.power - noise, noise + floor.chance), error).clip(0)
     # Beside strong white noise, or in a smooth field, what was left is hardly noise.
     undecided *= max(belief, 0.01) * max(1 - white.mean() / _over_rings(floor.power), 0)
+    # And what was taken may be texture, as far as a step in one colour alone speaks for that.
+    suspicion = np.clip((step - 0.04) / growth, 0, 1) * (1 - readings.signs.colourful)
+    undecided += suspicion * (noise - white[..., None]).clip(0)
     coloured = 1 - white.mean() / (_over_rings(noise) + 1e-30)
     margin = 1 + _MARGIN * coloured * readings.signs.colourful + _PATCHY_MARGIN * patchiness
-    margin += _MARGIN_BY_STEP * coloured * np.clip(step, 0, 0.5 + readings.signs.level)
+    margin += _MARGIN_BY_STEP * coloured * np.clip(step, 0, 0.5 + readings.signs.speckled)
     return Colouring(
         np.square(colours) @ total_power(powers),
         None if is_white else Spectrum.of(colours, powers, slices),
@@ -183,19 +189,21 @@ def _believed(
     """
     # Colours and layers have the same noise, as a rule; the weakest hold the least of the scene.
     measured, error = _among_many(floor.noise, error)
+    power = _among_many(floor.power, error)[0]
     finest = measured[..., -1]
     common = np.median(finest[min(1, len(finest) - 1) :, -1])
     white = common + beyond(finest - common, 2.5 * np.hypot(error[..., -1], 0.04 * common))
-    coarse, finer = np.maximum(measured[0, 0, 1:3] - white[0, 0], 0.05 * white[0, 0] + 1e-30)
     # Smooth ground and clouds are as even as noise, but they keep growing towards low frequencies.
+    rings = np.transpose([measured[0, 0, 1:3], power[0, 0, 1:3]]) - white[0, 0]
+    coarse, finer = np.maximum(rings, 0.05 * white[0, 0] + 1e-30)
+    steepness = min(coarse / finer)
     steepest = _STEEPEST * max(scene / 10, 1) ** 0.3
-    belief = float(np.clip(1 - np.log(coarse / finer / steepest) / np.log(1.4), 0, 1))
+    belief = float(np.clip(1 - np.log(steepness / steepest) / np.log(1.4), 0, 1))
     excess = belief * _excess(measured, error, white[..., None])
-    least = np.interp(coarse / finer, (1.2, 2), _LEAST_COLOURING)
+    least = np.interp(steepness, (1.2, 2), _LEAST_COLOURING)
     excess *= standing_out(_over_rings(excess), least * white.mean())
 
     # What is left to the scene does not end at the last ring, but goes on fading.
-    power = _among_many(floor.power, error)[0]
     left = power - excess
     falls = beyond((left[..., 3:5] - left[..., 4:]).clip(0), 2 * floor.chance[..., 3:5])
     fading = np.minimum(falls[..., 1] / (falls[..., 0] + 1e-30), 0.5)

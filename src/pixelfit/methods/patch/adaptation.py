@@ -36,16 +36,18 @@ def for_volume(recipe: Recipe, thickness: float, final: float) -> Recipe:
 
 
 def softened(ensemble: Ensemble, softness: float) -> Ensemble:
-    """A sharp threshold needs the noise's exact size; a `softness` of 1 is Wiener's gain."""
-    softness = min(softness, 1)
-    if softness <= 0:
-        return ensemble
+    """A sharp threshold needs the noise's exact size; a `softness` of 1 is Wiener's gain.
 
-    def eased(response: tuple[float, ...]) -> tuple[float, ...]:
-        steps = len(response) + 1
-        return tuple(gain + softness * (i / steps - gain) for i, gain in enumerate(response, 1))
+    That leaves more noise in each pass, so only a schedule with many can have all of it.
+    """
 
-    return tuple(replace(each, response=eased(each.response)) for each in ensemble)
+    def eased(schedule: Schedule) -> Schedule:
+        share = min(softness, 1) * min((schedule.passes - 1) / 5, 1)
+        steps = len(schedule.response) + 1
+        gains = (g + share * (i / steps - g) for i, g in enumerate(schedule.response, 1))
+        return replace(schedule, response=tuple(gains))
+
+    return tuple(map(eased, ensemble)) if softness > 0 else ensemble
 
 
 def for_density(ensemble: Ensemble, density: float) -> Ensemble:

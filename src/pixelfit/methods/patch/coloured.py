@@ -14,9 +14,8 @@ from ...observation.spectrum import STEPS, total_power
 Shrink = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _WHITE_SHARE = 0.08  # added to the spectrum, whose finest frequencies may hold nothing
-_WHITE_BY_MARGIN = 3.0  # what flat blocks do not show of a camera's noise is its finest part
-_LOUDER = 0.05
-_DEPTH = 2.0
+_WHITE_BY_MARGIN = 8.0  # what flat blocks do not show of a camera's noise is its finest part
+_LOUDER = 0.15  # whitening leaves some of the noise alike in neighbours
 _SMALLEST = 32  # pixels along a side that is worth halving
 _HALVED_VARIANCE = 0.64  # told at half size, where a group finds fewer patches that are alike
 _HANDOVER = (0.0, 0.5)  # of the halved image's frequencies, from which the full one takes over
@@ -40,11 +39,10 @@ def whitened(
         return fft.dctn(shrink(white, variance), axes=axes, norm="ortho")
 
     # From 0 for white noise, which needs none of what follows, towards 1.
-    depth = np.minimum(_DEPTH * (1 - np.exp(total_power(np.log(powers + 1e-9)))), 1).clip(0)
+    depth = np.minimum(2 * (1 - np.exp(total_power(np.log(powers + 1e-9)))), 1).clip(0)
     depth = depth[:, None, None]
-    powers = (powers + (_WHITE_SHARE + _WHITE_BY_MARGIN * min(noise.margin - 1, 0.3)) * depth) * (
-        1 + _LOUDER * depth
-    )
+    white = depth * (_WHITE_SHARE + _WHITE_BY_MARGIN * min(noise.margin - 1, 0.25))
+    powers = (powers + white) * (1 + _LOUDER * depth) / (1 + white) ** 0.4
     colouring = _amplitudes(powers, slices, values.shape[1:])
     cosines = fft.dctn(values, axes=axes, norm="ortho") / colouring
     clean = cleaned(cosines, variance)

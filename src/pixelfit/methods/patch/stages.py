@@ -116,7 +116,11 @@ class PatchRestorer:
 
     def _with_grain(self, clean: np.ndarray, observation: Observation) -> np.ndarray:
         """Faint noise is partly the scene's own fine grain, so some of it goes back."""
-        share = 0.4 / (1 + np.square(observation.noise.std / np.float32(0.2 * self.level)))
+        noise = observation.noise
+        # A margin is for noise that is uneven, which is the likelier to be the scene's.
+        most = 0.4 + min(noise.margin - 1, 0.25)
+        faint = np.float32(0.5 * most * noise.margin * self.level)
+        share = most / (1 + np.square(noise.std / faint))
         if observation.known is not None:
             share = share * observation.known
         return clean + share * (observation.values - clean)
