@@ -34,7 +34,8 @@ Noise = Annotated[
     str,
     Option(
         metavar="auto|SIGMA|FILE",
-        help="The noise's standard deviation in the data's units, or an image of it; 0 is exact.",
+        help="The noise's standard deviation in the data's units, or an image of it; 0 is exact, "
+        "and rician is for magnitudes.",
     ),
 ]
 Std = Annotated[

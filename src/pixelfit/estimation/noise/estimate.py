@@ -165,9 +165,9 @@ def _signs(blocks: Blocks) -> Signs:
     energy = np.square(detail).sum(axis=(0, 1))
     is_flat = energy <= np.median(energy)
     flat = detail.compress(is_flat, axis=-1)
-    usable = blocks.usable.all(axis=0)
+    usable, first_layer = blocks.usable.all(axis=0), blocks.coefficients[:, 0]
     slopes, following = (
-        np.square(blocks.coefficients[:, 0, k == FREQUENCY].compress(usable, -1)).mean(axis=(0, 1))
+        np.square(first_layer[:, k == FREQUENCY].compress(usable, -1)).mean(axis=(0, 1))
         for k in (1, 2)
     )
     steepness = np.median(slopes / (following + LEAST))
