@@ -19,6 +19,7 @@ _SPIKE = 12.0  # a block's kurtosis: an edge has up to 6 and a lone bright pixel
 _CLEANEST = 6.5  # octaves; about the most that photographs show
 _GROUND, _SHADES = 16, 19  # of a block: pixels of one colour, and distinct values
 _FEW_BLOCKS = 4
+_SLIGHT = 0.3  # a probability of point samples
 # The log odds of point samples, as weights of the `_slopes`: a logistic regression on photographs,
 # drawings, text and terrain, reduced by two and by three.
 _SHARPNESS = np.array([3.9, 3.2, -0.6])
@@ -31,11 +32,12 @@ def estimate_kernel(samples: Sequence[Observation]) -> Mixture:
     blocks, noise = (np.concatenate(part) for part in zip(*parts, strict=True))
     slopes, weight = _evidence(blocks, noise)
     point, box = (1 + np.tanh((_SHARPNESS @ slopes + np.array([0, _BOX_LEAD])) / 2)) / 2
-    point *= 1 - min(2 * _antialiased(blocks), 1)
+    if weight * point > _SLIGHT:
+        point *= 1 - min(2 * _antialiased(blocks), 1)
     if samples[0].temporal:  # other frames undo mild aliasing, and do best under the plain kernel
         return Mixture(point=float(weight * point > 0.9))
     # A slight doubt is not worth a second enlargement. Few distinct kernels keep caches small.
-    point = np.clip((weight * point - 0.3) / 0.4, 0, 1)
+    point = np.clip((weight * point - _SLIGHT) / 0.4, 0, 1)
     # A smooth scene looks like a soft kernel, so the cubic is never certain.
     box = Mixture().box + weight * (0.2 + 0.7 * box - Mixture().box)
     return Mixture(round(float(box), 1), round(float(point), 1))
@@ -46,11 +48,11 @@ def _antialiased(blocks: np.ndarray) -> float:
 
     Small print on a screen fills the spectrum, but only means over pixels give it all those shades.
     """
-    levels = np.sort(blocks.reshape(-1, _SIDE**2), axis=1)
-    spans = levels[:, -1] - levels[:, 0]
+    levels = blocks.reshape(-1, _SIDE**2)
+    spans = np.ptp(levels, axis=1)
     if not spans.any():
         return 0.0
-    levels = levels[(spans >= np.quantile(spans, 1 - _BOLDEST)) & (spans > 0)]
+    levels = np.sort(levels[(spans >= np.quantile(spans, 1 - _BOLDEST)) & (spans > 0)], axis=1)
     plain = (levels[:, 0] == levels[:, _GROUND - 1]) | (levels[:, -1] == levels[:, -_GROUND])
     return float(np.mean(plain & (np.count_nonzero(np.diff(levels), axis=1) >= _SHADES)))
 
@@ -63,8 +65,8 @@ def _evidence(blocks: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, float]
         return np.zeros(3), 0.0
     bold = (contrast >= np.quantile(contrast, 1 - _BOLDEST)) & (contrast > 1e-6 * contrast.max())
     # Stars fill the whole spectrum under any kernel.
-    spiky = np.square(squares).mean(axis=(1, 2)) > _SPIKE * np.square(contrast)
-    extended = np.sqrt(contrast[bold & ~spiky]).sum() / np.sqrt(contrast[bold]).sum()
+    spiky = np.square(squares[bold]).mean(axis=(1, 2)) > _SPIKE * np.square(contrast[bold])
+    extended = np.sqrt(contrast[bold][~spiky]).sum() / np.sqrt(contrast[bold]).sum()
     order = np.arange(_SIDE)
     cosines = np.cos(np.pi * np.outer(order, order + 0.5) / _SIDE)
     cosines /= np.linalg.norm(cosines, axis=1, keepdims=True)
@@ -101,7 +103,7 @@ def _blocks(sample: Observation, most: int) -> tuple[np.ndarray, np.ndarray]:
 
     blocks = cut(sample.values.mean(axis=0)).astype(float)
     variance = np.square(sample.noise.std).mean(axis=0) / channels
-    noise = cut(np.broadcast_to(variance, (depth, height, width))).mean(axis=(1, 2))
+    noise = cut(variance).mean(axis=(1, 2)) if variance.size > 1 else variance.repeat(len(blocks))
     if sample.known is None:
         return blocks, noise
     whole = cut(np.logical_and.reduce(sample.known)).all(axis=(1, 2))

@@ -93,9 +93,9 @@ def _peaks(
     contrast /= -4
     contrast += smooth
     strength = np.square(contrast)
-    highest = dilated(strength, (int(across_slices), 1, 1))
-    at = np.unravel_index(np.flatnonzero(strength == highest), smooth.shape)
-    at = _among(at, strength[at] > (_SURE - 1) ** 2 * variance[at])
+    peaks = strength > np.float32((_SURE - 1) ** 2) * variance
+    peaks &= strength == dilated(strength, (int(across_slices), 1, 1))
+    at = np.unravel_index(np.flatnonzero(peaks), smooth.shape)
     missed = _windows(residual, at, 2).mean(axis=1) * np.sign(contrast[at])
     return _among(at, missed > 0.5 * np.sqrt(variance[at]))
 
