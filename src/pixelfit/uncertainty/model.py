@@ -50,7 +50,8 @@ class ErrorModel:
         if not observation.is_exact:
             doubted, variance = variance, self.measured.variance(around.of_measured())
             if observation.is_direct:
-                variance = np.maximum(variance, around.at_spots) * (around.noise > 0)
+                # No worse than the data: a rehearsal, whose spots are halved, may suggest that.
+                variance = np.minimum(np.maximum(variance, around.at_spots), around.noise)
             else:
                 variance += self.share * around.grain + _of_estimated_blur(observation, estimate)
                 variance *= self.share
