@@ -129,7 +129,7 @@ _QUICK_DETAIL = replace(
 _BLUR = Schedule(
     passes=18,
     patches=flat((5, 6), (6, 5)),
-    stride=5,
+    stride=4,
     search=(1, 32, 32),
     group=12,
     reduced=20,
@@ -139,9 +139,8 @@ _BLUR = Schedule(
     strength=(3.2, 0.137),
     adaptivity=-0.04,
     keep=(4.4, 1.1),
-    momentum=0.71,
+    momentum=0.76,
     response=(0.0, 0.82),
-    taper=0.4,
 )
 _MOSAIC = Schedule(
     passes=4,
@@ -204,6 +203,7 @@ _FAST = Recipe(
         replace(
             _BLUR,
             passes=4,
+            stride=5,
             search=(1, 16, 16),
             group=8,
             reduced=8,
@@ -266,8 +266,8 @@ _BEST = Recipe(
     ),
     blur=_varied(
         _BLUR,
-        {"stride": 4, "rematch": 1},
-        {"patches": flat((4, 8), (8, 4)), "stride": 4, "reduction": (1, 1.5, 1.5)},
+        {"rematch": 1},
+        {"patches": flat((4, 8), (8, 4)), "reduction": (1, 1.5, 1.5)},
         {"patches": flat((6, 8), (8, 6)), "group": 24, "reduced": 8, "reduction": (1, 1.2, 1.2)},
     ),
     mosaic=_varied(
