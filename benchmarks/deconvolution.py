@@ -3,8 +3,8 @@
 python benchmarks/deconvolution.py [--shape 64 512 512] [--workers 1] [--most-steps 640]
 
 The stack is generated: beads, filaments and hollow nuclei, under a PSF as deep as the stack, with
-photon noise. Each run has a process of its own. Richardson-Lucy takes twice as many steps each time,
-until its error rises. RedLionfish takes part if it is installed.
+photon noise. Each run has a process of its own. Richardson-Lucy takes twice as many steps each
+time, until its error rises. RedLionfish takes part if it is installed.
 """
 
 import argparse

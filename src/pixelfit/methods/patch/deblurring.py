@@ -27,7 +27,8 @@ _LIMIT = 20.0
 # What a return to the data gets wrong: a mean of contrast and noise, with this weight on the noise.
 _ERROR = 1.1, 0.255
 _CLEAR = 25.0  # times the noise's variance, above which contrast is fit for Lucy's steps
-_LUCY = 14, 32  # steps to start with: in a plane, and where light comes from other slices too
+_LUCY = 14  # steps to start with
+_DEEP_LUCY = 4  # the same for each pass, where light comes from other slices too
 _STEPS, _FEWEST_STEPS = 3, 20  # of each return to the data, and of all together
 _BLOTCH, _BLOTCH_WIDTH = 0.05, 2.0  # a share of the noise's variance, and pixels
 _USUAL_DOUBT, _SPILL = 0.25, 1.6  # more doubt than this about an estimate counts as further noise
@@ -74,7 +75,8 @@ class Deblurrer:
         bounds = _bounds(observation, image, blur, data)
 
         scene = data.on_grid(image)
-        gathered = data.lucy(image, smooth(scene, 3), bounds.low, _LUCY[blur.reach[0] > 0])
+        first_steps = _DEEP_LUCY * schedules[0].passes if blur.reach[0] else _LUCY
+        gathered = data.lucy(image, smooth(scene, 3), bounds.low, first_steps)
         scene += data.on_grid(contrast / (contrast + _CLEAR * noise)) * (gathered - scene)
         shared = noise.mean(axis=0, keepdims=True)
         error, softness = map(data.on_grid, _strengths(noise, shared, contrast))
