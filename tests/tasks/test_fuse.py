@@ -108,6 +108,14 @@ def test_a_frame_of_something_else_is_named_and_left_out(calm, caplog):
     assert np.array_equal(result, fuse(frames))
 
 
+def test_frames_of_a_few_photons_all_count(caplog):
+    light = ndimage.gaussian_filter(scene(96), 3) / 300
+    frames = np.random.default_rng(0).poisson(light, (8, 96, 96)).astype(np.uint16)
+    result = fuse(frames, 1, dtype=np.float32)
+    assert "left out" not in caplog.text
+    assert result.mean() == pytest.approx(frames.mean(), rel=0.03)
+
+
 def test_a_turned_frame_counts_like_any_other(calm):
     frames, truth, usual = calm
     assert error(fuse([np.rot90(f, n % 3) for n, f in enumerate(frames)]), truth) < 1.1 * usual

@@ -141,7 +141,9 @@ class _Job:
 def _burst(plan: Plan, frames: Sequence[Frame], region: Region) -> tuple[Burst, np.ndarray]:
     """The samples under a (Y, X) region of the first frame, and where no frame has any."""
     stack, slips = _stacked(frames, region)
-    consensus, known = agreed(stack)
+    consensus, known = agreed(
+        stack, (plan.given_dtype.kind != "f") / frames[0].observer.units.scale
+    )
     places = np.moveaxis(stack.offsets, 1, 0) + np.indices(known.shape[2:], np.float32)[:, None]
     known &= lie_within(places, known.shape[2:], -0.05)  # the others see beyond the scene
     fine = gaussian_blur(np.square(consensus - gaussian_blur(consensus, (1.5, 1.5))), (1, 1))

@@ -149,13 +149,26 @@ def register(reference: Pyramid, frame: Pyramid, start: np.ndarray | None) -> Pl
         if best > _CERTAIN:
             break
     if best < _REGISTERED:
-        return Placement(base) if reference.is_featureless and frame.is_featureless else None
+        is_blank = reference.is_featureless and frame.is_featureless
+        return Placement(base) if is_blank or _is_faintly_alike(*pairs[0], base) else None
     if _Mismatch(*pairs[0], matrix).left_over() < _LEFT_OVER:
         return Placement(matrix)
     return _with_flow(*pairs[0], Placement(matrix))
 
 
 _Pairs = list[tuple[_Level, _Level]]
+
+
+def _is_faintly_alike(own: _Level, other: _Level, matrix: np.ndarray) -> bool:
+    """With a few photons, frames show too little to register, but their wide sums still agree."""
+    places = Placement(matrix)(np.indices(own.image.shape, np.float32))
+    if (inside := lie_within(places, other.image.shape)).mean() < 0.5:
+        return False
+    side, steps = min(own.image.shape) // 8, []
+    for image in (own.image, read_at(other.image, places)):
+        sums = _cells(np.where(inside, image - image.mean(), 0), side).sum(axis=-1)
+        steps.append(np.concatenate([np.diff(sums, axis=axis).ravel() for axis in (0, 1)]))
+    return bool(steps[0] @ steps[1] > 0.5 * np.linalg.norm(steps[0]) * np.linalg.norm(steps[1]))
 
 
 def _guesses(pairs: _Pairs, base: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:

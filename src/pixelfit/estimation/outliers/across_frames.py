@@ -1,6 +1,6 @@
 """Samples that the other frames of a burst contradict: hits, trails and things that move."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,11 +30,13 @@ class Stack:
     resampled: np.ndarray  # each frame, interpolated to the pixels themselves
 
 
-def agreed(stack: Stack) -> tuple[np.ndarray, np.ndarray]:
+def agreed(stack: Stack, step: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A (C, 1, Y, X) image that the frames agree on, and which of their samples support it.
 
     What most frames lack is left out. What moves too slowly for that is kept as the first has it.
+    `step` is that between each channel's values, if they are integers: one count is no outlier.
     """
+    stack = replace(stack, std=np.maximum(stack.std, step, dtype=np.float32))
     covered = np.asarray(stack.known.any(axis=0))
     consensus = _median(stack.resampled, covered)
     spots, areas = _contradicted(stack, consensus)
@@ -65,7 +67,11 @@ def _contradicted(stack: Stack, consensus: np.ndarray) -> tuple[np.ndarray, np.n
     fine = np.square(consensus - gaussian_blur(consensus, (1, 1)))
     unsteady = _ALIASING**2 * np.maximum(fine, gaussian_blur(fine, (1, 1))) + np.float32(1e-4)
     misfit = stack.samples - Warp(list(stack.offsets)).forward(consensus)
-    scores = misfit * known / np.sqrt(np.square(stack.std) + unsteady)
+    scores = (
+        misfit
+        * known
+        / np.sqrt(np.maximum(np.square(stack.std) + unsteady, _least_variance(misfit * known)))
+    )
     scores /= _excess(scores, known)
     worst = np.abs(scores).max(axis=0)
     spots = (worst > _BESIDE) & dilated(worst > _ALONE, (1, 1))
@@ -74,9 +80,23 @@ def _contradicted(stack: Stack, consensus: np.ndarray) -> tuple[np.ndarray, np.n
     pooled = gaussian_blur(scores, _POOL) * np.sqrt(
         4 * np.pi * np.prod(_POOL) / density, dtype=np.float32
     )
+    if known.shape[1] > 2:  # the median of skewed noise lies below its mean
+        pooled -= np.median(pooled, axis=1, keepdims=True)
     shifted = np.abs(pooled).max(axis=0) > _POOLED * _excess(pooled, known)
     scattered = gaussian_blur(np.square(scores).sum(axis=0), _POOL) > 4 * density.sum(axis=0)
     return spots, dilated(shifted | scattered, (1, 1))
+
+
+def _least_variance(misfit: np.ndarray) -> np.ndarray:
+    """By channel, as the tails of quiet blocks suggest it: a rare photon is then no outlier."""
+    squares = np.square(misfit, dtype=float)
+    second, fourth = squares, np.square(squares)
+    for axis in (2, 3):
+        starts = range(0, misfit.shape[axis], 6)
+        second, fourth = (np.add.reduceat(each, starts, axis) for each in (second, fourth))
+    ratios = [f[s > 0] / s[s > 0] / 3 for s, f in zip(second, fourth, strict=True)]
+    quiet = [np.quantile(each, 0.3) if each.size else 0 for each in ratios]
+    return np.array(quiet, np.float32).reshape(-1, 1, 1, 1)
 
 
 def _excess(scores: np.ndarray, known: np.ndarray) -> float:

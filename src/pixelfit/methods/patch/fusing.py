@@ -18,7 +18,7 @@ from .regressions import Shrinkage
 
 # The share of the samples' precision at the lowest frequencies that is left for typical detail.
 _FOR_DETAIL = np.float32(0.3)
-_CONTRAST_WINDOW = (8.0, 8.0)
+_CONTRAST_WINDOW = _LEVEL_WINDOW = (8.0, 8.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,10 @@ class Stacker:
         return cls(Patch().fit(list(map(_stacked, samples)), effort))
 
     def __call__(self, burst: Burst) -> np.ndarray:
-        return self.denoise(_stacked(burst))
+        stacked = _stacked(burst)
+        smooth = self.denoise(stacked)
+        # Photons raise the noise where they fall, so denoising takes a little light with it.
+        return smooth + gaussian_blur(stacked.values - smooth, _LEVEL_WINDOW)
 
 
 def _stacked(burst: Burst) -> Observation:
