@@ -171,3 +171,10 @@ def test_an_undeclared_marker_round_a_terrain_model_does_not_ring():
     heights[:, :20] = -9999
     large = pf.upscale(heights, 2, **FAST)
     assert np.array_equal(large, pf.upscale(np.ma.masked_equal(heights, -9999), 2, **FAST).data)
+
+
+def test_a_plateau_is_part_of_the_scene():
+    rows, columns = np.indices((64, 64))
+    truth = np.where(rows < 34, 50 + 30 * np.sin(columns * 0.53), 200)
+    hole = (np.abs(rows - 40) < 9) & (np.abs(columns - 30) < 4)
+    assert pf.fill(truth, hole, **FAST)[38:] == pytest.approx(200, abs=5)

@@ -51,7 +51,6 @@ def test_a_draw_has_as_much_detail_as_the_truth_at_each_scale(name):
 
 def test_stripes_and_an_edge_run_through_the_hole():
     truth = np.where(DOWN < 84, 50 + 30 * np.sin(ACROSS * np.pi / 6), 200.0)
-    truth += np.random.default_rng(0).normal(0, 0.5, truth.shape)
     assert np.mean(np.abs(draws_of(truth)[0] - truth)[HOLE] < 15) > 0.9
 
 

@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from ..runtime.nodata import is_usual_marker
+
 _GAP = 30.0  # the brightest star has neighbours within this factor of it
-_MARKER_GAP, _REPEATS = 4.0, 4  # for one number in at least so many pixels, and in any more
+_MARKER_GAP = 4.0  # for a number such as -9999; any other plateau is part of the scene
+_REPEATS = 4  # one number in so many pixels may be extreme however common it is
 _RICH, _POOR_GAP = 32, 1000.0  # fewer distinct values may be a drawing, so need this wider gap
 _RARE = 0.001
 _SAMPLE = 8192
@@ -34,13 +37,13 @@ def _ordinary_range(values: np.ndarray) -> tuple[np.float64, np.float64] | None:
     centre = np.median((inner if inner.size else sample) / 2)
     reaches = np.abs(ends / 2 - centre)
     repeated = np.array([np.count_nonzero(values == end) >= _REPEATS for end in (least, most)])
-    gaps = np.where(repeated, _MARKER_GAP, _GAP)
+    gaps = np.where(repeated & is_usual_marker(ends), _MARKER_GAP, _GAP)
     if inner.size and np.all(reaches / gaps <= _bulk(np.abs(inner / 2 - centre))):
         return None
     sizes = np.abs(values.astype(float) / 2 - centre)
     kept = sizes
-    gap = _MARKER_GAP if len(np.unique(inner)) >= _RICH else _POOR_GAP
-    for end in np.sort(reaches[repeated])[::-1]:
+    gaps = gaps if len(np.unique(inner)) >= _RICH else np.full(2, _POOR_GAP)
+    for end, gap in sorted(zip(reaches[repeated], gaps[repeated], strict=True), reverse=True):
         rest = kept[kept < end]
         if rest.size and 0 < rest.max() < end / gap and _is_solid(rest, rest.max()):
             kept = rest

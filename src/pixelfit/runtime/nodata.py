@@ -7,6 +7,16 @@ from typing import Any
 
 import numpy as np
 
+# What instruments and GIS programs write for "no value"; so is anything above HUGE.
+_SENTINELS = (99.9, 99.99, 999, 999.25, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999)
+_INTEGER_LIMITS = (32767, 32768, 65535, 2**31 - 1, 2**31)
+HUGE = 1e30
+
+
+def is_usual_marker(values: np.ndarray) -> np.ndarray:
+    sizes = np.abs(values)
+    return np.isin(sizes, _SENTINELS + _INTEGER_LIMITS) | (sizes > HUGE) | (values == -99)
+
 
 def is_lazy(array: object) -> bool:
     return "dask.array" in sys.modules and isinstance(array, sys.modules["dask.array"].Array)

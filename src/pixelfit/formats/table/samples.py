@@ -12,15 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from ...runtime.extras import require
+from ...runtime.nodata import HUGE, is_usual_marker
 from .columns import Wanted, are_degrees
 from .dialect import BLANKS, Dialect, find_dialect
 from .numerals import CellError, Numerals, is_missing
 
 _CELLS_AT_ONCE = 500_000
-# What instruments and GIS programs write for "no value"; so is anything above _HUGE.
-_SENTINELS = (99.9, 99.99, 999, 999.25, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999)
-_INTEGER_LIMITS = (32767, 32768, 65535, 2**31 - 1, 2**31)
-_HUGE = 1e30
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +151,7 @@ def _line_number(body: str, dialect: Dialect, row: int) -> int:
 
 def _usable(table: np.ndarray, rows: np.ndarray, names: list[str], nodata: float | None) -> Samples:
     if nodata is not None:
-        digits_vary = 1e-5 if abs(nodata) > _HUGE else 0  # float32's limit is written many ways
+        digits_vary = 1e-5 if abs(nodata) > HUGE else 0  # float32's limit is written many ways
         table[np.isclose(table[:, 2], nodata, rtol=digits_vary, atol=0), 2] = np.nan
     valued = np.isfinite(table[:, 2])
     placed = np.isfinite(table[:, :2]).all(axis=1)
@@ -172,8 +169,7 @@ def _usable(table: np.ndarray, rows: np.ndarray, names: list[str], nodata: float
 
 def _refuse_sentinels(values: np.ndarray, rows: np.ndarray) -> None:
     """Stop at a number such as -9999 that lies far from all the others."""
-    usual = np.isin(np.abs(values), _SENTINELS + _INTEGER_LIMITS) | (np.abs(values) > _HUGE)
-    usual |= values == -99
+    usual = is_usual_marker(values)
     if usual.all():
         return
     low, high = values[~usual].min(), values[~usual].max()
