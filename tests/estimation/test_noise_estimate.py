@@ -183,3 +183,10 @@ def test_blocks_alone_are_not_jpeg(side):
 def test_units_do_not_matter(image, gain, offset):
     moved = pf.estimate_noise(gain * image.astype(float) + offset)
     assert moved.std == pytest.approx(gain * pf.estimate_noise(image).std, rel=1e-3)
+
+
+def test_grey_stored_as_colour_has_the_noise_of_grey():
+    image = GREY + gaussian(GREY.shape, 10, blur=0.7)
+    grey, colour = pf.estimate_noise(image), pf.estimate_noise(np.dstack([image] * 3))
+    assert colour.std == pytest.approx(grey.std[0], rel=0.03)
+    assert colour.spectrum.between_channels == pytest.approx(1)

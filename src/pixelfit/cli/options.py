@@ -33,7 +33,7 @@ Effort = Annotated[EffortName, Option(help="More effort is slower and more accur
 Noise = Annotated[
     str,
     Option(
-        metavar="auto|SIGMA|FILE",
+        metavar="auto|rician|SIGMA|FILE",
         help="The noise's standard deviation in the data's units, or an image of it; 0 is exact, "
         "and rician is for magnitudes.",
     ),

@@ -46,11 +46,16 @@ def estimate_noise_model(
     if stripes is not None:
         windows = [replace(w, values=without_stripes(w.values, w.known, stripes)) for w in windows]
     channels = len(windows[0].values)
+    is_grey = channels > 1 and all((w.values == w.values[0]).all() for w in windows)
     parts = [
         _in_bands([_bands_of(window, bands) for window in windows], places)
-        for bands in band_groups(channels)
+        for bands in ([slice(1)] if is_grey else band_groups(channels))
     ]
     model = parts[0] if len(parts) == 1 else _joined(parts)
+    if is_grey:  # stored as colour
+        spectrum = replace(model.spectrum or Spectrum.white(1), colours=np.ones((channels, 1)))
+        powers = spectrum.powers[:1]
+        model = replace(model.repeated(channels), spectrum=replace(spectrum, powers=powers))
     return replace(with_jpeg_damage(model, windows[:wide]), stripes=stripes)
 
 

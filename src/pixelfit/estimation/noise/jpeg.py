@@ -18,6 +18,7 @@ _MOST_BLOCKS = 2048
 # Steps are sought on a logarithmic scale, in normalised units.
 _SMALLEST, _RESOLUTION, _BINS = 0.2, 0.01, 1000
 _MARGIN = 1.15
+_LASTING = 0.7
 _COLOUR_ERROR = 1.25  # of a colour image, relative to that of its brightness
 _FROM_CHROMA = np.array([[0, 1.402], [-0.344, -0.714], [1.772, 0]])
 
@@ -25,7 +26,13 @@ _FROM_CHROMA = np.array([[0, 1.402], [-0.344, -0.714], [1.772, 0]])
 def with_jpeg_damage(model: NoiseModel, observations: Sequence[Observation]) -> NoiseModel:
     """The model, made up to the size of any JPEG damage. That lies at edges, not in flat blocks."""
     damage = _jpeg_damage(observations) if model.channels <= 4 else None
-    if damage is None or (share := 1 - np.sum(model.std**2) / np.sum(damage.std**2)) <= 0:
+    if damage is None:
+        return model
+    share = max(1 - np.sum(model.std**2) / np.sum(damage.std**2), 0)
+    # What other noise hides of the damage is not removed with it.
+    left = _LASTING * np.sqrt(1 - share) * damage.std
+    model = replace(model, doubt=np.hypot(left, 0 if model.doubt is None else model.doubt))
+    if not share:
         return model
     added = share * damage.std**2
     spectrum = None

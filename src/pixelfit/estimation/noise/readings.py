@@ -9,6 +9,7 @@ from .floor import CAMERA_UNEVEN, HALVES, LEAST, Floor, Signs, step_error, tier_
 
 _MOST_BINS = 12
 _BLOCKS_A_BIN = 50
+_ROUNDING, _MOST_CONTRAST = 0.05, 10.0
 _LEAST_FADING = 0.05  # of texture, from the frequencies of `activity` to those of `level`
 
 
@@ -35,7 +36,9 @@ class Readings:
         colouring = 1 - np.exp(np.log(flat[:, detail]).mean()) / typical
         # Frequencies with next to no noise tell of rounding, not of the noise that matters.
         weights = HALVES[:, None] * detail * flat / (flat + 0.2 * typical)
-        for_level, for_activity = weights / contrast**2, weights * np.sqrt(contrast)
+        is_heard = flat / (flat + _ROUNDING * typical)
+        bounded = np.minimum(contrast, _MOST_CONTRAST * contrast[:, detail].min())
+        for_level, for_activity = weights * is_heard**2 / bounded**2, weights * np.sqrt(contrast)
         samples = for_level.sum() ** 2 / np.square(for_level).sum() / overlap
 
         def averaged(weights: np.ndarray) -> np.ndarray:

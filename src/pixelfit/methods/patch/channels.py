@@ -68,7 +68,9 @@ class Components:
         own = total_power(powers) + 1e-20
         boost = own / (np.square(weights).sum(axis=1) + 1e-20)
         variance = variance * boost.reshape(-1, 1, 1, 1).astype(np.float32)
-        return variance, powers / own[:, None, None]
+        # A component that has no noise has no spectrum either.
+        powers = np.where(boost[:, None, None] > 1e-6, powers / own[:, None, None], 1)
+        return variance, powers
 
 
 def _mix(

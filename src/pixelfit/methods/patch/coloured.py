@@ -14,10 +14,11 @@ from ...observation.spectrum import STEPS, total_power
 Shrink = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _WHITE_SHARE = 0.08  # added to the spectrum, whose finest frequencies may hold nothing
-_WHITE_BY_MARGIN = 8.0  # what flat blocks do not show of a camera's noise is its finest part
+_WHITE_BY_MARGIN = 20.0  # what flat blocks do not show of a camera's noise is its finest part
+_MOST_MARGIN = 0.25
 _LOUDER = 0.15  # whitening leaves some of the noise alike in neighbours
 _SMALLEST = 32  # pixels along a side that is worth halving
-_HALVED_VARIANCE = 0.64  # told at half size, where a group finds fewer patches that are alike
+_HALVED_VARIANCE = 0.75  # told at half size, where a group finds fewer patches that are alike
 _HANDOVER = (0.0, 0.5)  # of the halved image's frequencies, from which the full one takes over
 
 
@@ -41,7 +42,9 @@ def whitened(
     # From 0 for white noise, which needs none of what follows, towards 1.
     depth = np.minimum(2 * (1 - np.exp(total_power(np.log(powers + 1e-9)))), 1).clip(0)
     depth = depth[:, None, None]
-    white = depth * (_WHITE_SHARE + _WHITE_BY_MARGIN * min(noise.margin - 1, 0.25))
+    white = depth * (
+        _WHITE_SHARE + _WHITE_BY_MARGIN * np.clip(noise.margin - 1.01, 0, _MOST_MARGIN)
+    )
     powers = (powers + white) * (1 + _LOUDER * depth) / (1 + white) ** 0.4
     colouring = _amplitudes(powers, slices, values.shape[1:])
     cosines = fft.dctn(values, axes=axes, norm="ortho") / colouring
@@ -49,7 +52,9 @@ def whitened(
     if min(values.shape[2:]) >= _SMALLEST and depth.max() > 0.2:
         rows, columns = ((length + 1) // 2 for length in values.shape[2:])
         low = np.s_[..., :rows, :columns]
-        coarse = cleaned(cosines[low], variance[..., ::2, ::2] * np.float32(_HALVED_VARIANCE))
+        coarse = cleaned(
+            cosines[low], variance[..., ::2, ::2] * np.float32(_HALVED_VARIANCE / noise.margin**3)
+        )
         radius = np.hypot(np.arange(rows)[:, None] / rows, np.arange(columns) / columns)
         share = np.interp(radius, _HANDOVER, (1, 0)) * np.interp(depth.max(), (0.2, 0.5), (0, 1))
         clean[low] += share * (coarse - clean[low])

@@ -20,6 +20,7 @@ from .regressions import Shrinkage
 _UNMATCHED_NOISE = 1.41
 _UNMATCHED_BY_MARGIN = 3.0  # a power: cameras smooth colour most
 _SOFTENING = 8.0  # of the threshold, for each unit by which the noise's margin exceeds 1
+_QUIET = 0.1  # of the first component's noise variance: with less, others are worth matching on
 _FILLED_NOISE = np.float32(0.5)  # of a filled pixel, relative to a measured one
 _FEW_PHOTONS = (0.1, 0.6)  # a pixel: with fewer, the result at half size takes over
 _MOST_HALVINGS = 3
@@ -73,7 +74,10 @@ class Denoiser:
         if self.known is not None:
             noise = replace(noise, std=std * np.maximum(self.known, _FILLED_NOISE))
         variance, powers = components.noise(noise)
-        variance[components.matched :] *= _UNMATCHED_NOISE * noise.margin**_UNMATCHED_BY_MARGIN
+        matched, sizes = components.matched, variance.mean(axis=(1, 2, 3))
+        if sizes[1:3].max(initial=0) < _QUIET * sizes[0]:
+            matched = min(len(sizes), 3)
+        variance[matched:] *= _UNMATCHED_NOISE * noise.margin**_UNMATCHED_BY_MARGIN
         schedules = softened(self.schedules, _SOFTENING * (noise.margin - 1))
 
         def shrink(data: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -83,7 +87,7 @@ class Denoiser:
                 schedules,
                 lambda estimate, keep: estimate + np.float32(keep) * (data - estimate),
                 Shrinkage(variance),
-                Guide(components.matched, motion=self.motion if is_whole else None),
+                Guide(matched, motion=self.motion if is_whole else None),
             )
 
         data = components.forward(values)
