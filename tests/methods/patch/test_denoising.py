@@ -1,5 +1,7 @@
 """Noise as instruments make it, with nothing told."""
 
+from dataclasses import replace
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -75,6 +77,14 @@ def test_magnitudes_lose_their_floor():
     assert 0 <= dark < 6 and dim == pytest.approx(20, rel=0.08)
     assert bright == pytest.approx(100, rel=0.01)
     assert np.mean(np.abs(result - truth) <= 1.645 * std) > 0.8
+
+
+def test_a_file_of_magnitudes_is_rician_by_default(tmp_path):
+    np.save(tmp_path / "scan.npy", magnitudes(np.tile(np.repeat([20.0, 100], 48), (96, 1)), 15))
+    plain = pf.read(tmp_path / "scan.npy")
+    marked = replace(plain, metadata={**plain.metadata, "magnitude": True})
+    lifted, true = (pf.denoise(r, effort="fast").pixels[:, :40].mean() for r in (plain, marked))
+    assert lifted > 25 and true == pytest.approx(20, rel=0.08)
 
 
 def test_a_series_of_volumes_is_denoised_jointly():

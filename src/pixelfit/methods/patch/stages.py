@@ -118,7 +118,7 @@ class PatchRestorer:
         """Faint noise is partly the scene's own fine grain, so some of it goes back."""
         noise = observation.noise
         # A margin is for noise that is uneven, which is the likelier to be the scene's.
-        most = 0.4 + min(noise.margin - 1, 0.25)
+        most = 0.4 + min(1.5 * (noise.margin - 1), 0.3)
         faint = np.float32(0.5 * most * noise.margin * self.level)
         share = most / (1 + np.square(noise.std / faint))
         if observation.known is not None:
