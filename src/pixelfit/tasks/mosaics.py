@@ -87,7 +87,7 @@ def estimated_noise(raw: Any, request: Request, pattern: str) -> NoiseModel:
     """Of red, green and blue. Neighbours within a plane are not neighbours in the image."""
     from ..estimation.noise.mosaic import capped
 
-    alone = Request("denoise", channel_axis=-1, time_axis=request.time_axis)
+    alone = Request("denoise", robust=request.robust, channel_axis=-1, time_axis=request.time_axis)
     plan, source = prepare(_planes(raw), alone, jointly=False)
     windows = survey(executor_for(plan, source), source)
     three = [pattern.index(colour) for colour in "RGB"]
