@@ -170,7 +170,8 @@ def test_data_in_a_corner_of_an_empty_mosaic_set_the_noise(background):
     mosaic[2304:, :256] = texture(256, 256)
     model = pf.estimate_noise(da.from_array(mosaic, 512))
     assert str(model) == str(pf.estimate_noise(mosaic))
-    assert str(model) == str(pf.estimate_noise(mosaic[2304:, :256]))
+    # The corner alone is cut into other blocks, so its estimate differs by chance.
+    assert model.std == pytest.approx(pf.estimate_noise(mosaic[2304:, :256]).std, rel=0.03)
 
 
 def test_holes_wider_than_a_chunk(monkeypatch):

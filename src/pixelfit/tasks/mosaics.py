@@ -95,7 +95,7 @@ def estimated_noise(raw: Any, request: Request, pattern: str) -> NoiseModel:
         plan, [replace(w, pixels=w.pixels[:, three]) for w in windows]
     ).noise_in_data_units
     assert model is not None
-    model = NoiseModel(model.std, model.curves, field=model.field, doubt=model.doubt)
+    model = NoiseModel(model.std, model.curves, field=model.field)
     planes = [
         np.where(w.ordinary(), np.ma.getdata(w.pixels), np.nan)[0].astype(float) for w in windows
     ]

@@ -76,7 +76,8 @@ def fit_spectrum(
     floor = floor.at_least(white)
     # Texture too faint to show in so few blocks may still be there.
     error = np.hypot(floor.error, 0.5 * floor.chance / growth)
-    noise, white, belief = _believed(floor, error, SPREAD**2 / variance)
+    blocks = coefficients.shape[-1] / readings.overlap
+    noise, white, belief = _believed(floor, error, SPREAD**2 / variance, blocks)
 
     # Within a ring, the floor's own shape counts as far as the floor is coloured noise.
     shape = (tiers[0] + floor.pooled[..., _RING] * (tiers[1] - tiers[0])) / floor.power[..., _RING]
@@ -181,11 +182,11 @@ def _unevenness(rings: np.ndarray) -> float:
 
 
 def _believed(
-    floor: Floor, error: np.ndarray, scene: float
+    floor: Floor, error: np.ndarray, scene: float, blocks: float
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The (K, layers, rings) power of the noise, its white part, and the belief in the rest.
 
-    `scene` is the picture's variance over that of the floor.
+    `scene` is the picture's variance over that of the floor, and `blocks` how many were seen.
     """
     # Colours and layers have the same noise, as a rule; the weakest hold the least of the scene.
     measured, error = _among_many(floor.noise, error)
@@ -199,6 +200,8 @@ def _believed(
     steepness = min(coarse / finer)
     steepest = _STEEPEST * max(scene / 10, 1) ** 0.3
     belief = float(np.clip(1 - np.log(steepness / steepest) / np.log(1.4), 0, 1))
+    # A few blocks of a strong scene need not include a flat one.
+    belief /= 1 + (min(scene, 100) / (2 * blocks)) ** 4
     excess = belief * _excess(measured, error, white[..., None])
     least = np.interp(steepness, (1.2, 2), _LEAST_COLOURING)
     excess *= standing_out(_over_rings(excess), least * white.mean())
