@@ -121,6 +121,9 @@ class PatchRestorer:
         most = 0.4 + min(1.5 * (noise.margin - 1), 0.3)
         faint = np.float32(0.5 * most * noise.margin * self.level)
         share = most / (1 + np.square(noise.std / faint))
+        if noise.doubt is not None:  # it may all be the scene: take the mean of the two readings
+            doubted = np.square(noise.doubt, dtype=np.float32)
+            share = share + (1 - share) * doubted / (doubted + noise.variance + np.float32(1e-30))
         if observation.known is not None:
             share = share * observation.known
         return clean + share * (observation.values - clean)
